@@ -1,0 +1,40 @@
+"""Adam for a population."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+_BETAS = (0.9, 0.999)
+
+
+def trainable(parameter: Tensor) -> Tensor:
+    """The same memory as a leaf that collects gradients, for use inside one update."""
+    return parameter.detach().requires_grad_()
+
+
+class Adam:
+    """`torch.optim.Adam`, but with one rate a member and all state in tensors, so it compiles."""
+
+    def __init__(self, parameters: Sequence[Tensor], eps: float) -> None:
+        self._parameters, self._eps = parameters, eps
+        self._means = [torch.zeros_like(parameter) for parameter in parameters]
+        self._squares = [torch.zeros_like(parameter) for parameter in parameters]
+        self._steps = torch.zeros((), device=parameters[0].device, dtype=torch.float64)
+
+    def step(self, gradients: Sequence[Tensor], rate: Tensor) -> None:
+        """Update the parameters in place; `rate` is [members]."""
+        self._steps += 1
+        mean_debias, square_debias = torch.stack([1 / (1 - b**self._steps) for b in _BETAS]).float()
+        for parameter, gradient, mean, square in zip(
+            self._parameters, gradients, self._means, self._squares, strict=True
+        ):
+            mean.mul_(_BETAS[0]).add_(gradient, alpha=1 - _BETAS[0])
+            square.mul_(_BETAS[1]).add_(gradient * gradient, alpha=1 - _BETAS[1])
+            size = (rate * mean_debias).view(-1, *[1] * (parameter.ndim - 1))
+            parameter.sub_(size * mean / ((square * square_debias).sqrt() + self._eps))
+
+    def state(self) -> dict[str, Tensor]:
+        """The parameters and the moments, live."""
+        tensors = [*self._parameters, *self._means, *self._squares, self._steps]
+        return {str(index): tensor for index, tensor in enumerate(tensors)}

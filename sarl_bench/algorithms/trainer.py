@@ -1,0 +1,69 @@
+"""What every training run provides, so that one runner checkpoints, resumes and reports them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Protocol, Self
+
+from pydantic import Field, ValidationError
+from torch import Tensor
+
+from sarl_bench.compute import Compute
+from sarl_bench.envs.base import Array, Environment
+from sarl_bench.errors import InputError
+from sarl_bench.policies.agent import Agent
+from sarl_bench.registry import unknown
+from sarl_bench.regularizers.settings import RegularizerSettings
+
+MAX_STEPS = 10**9
+
+
+class Trainer(Protocol):
+    """A population of seeds that learn side by side, one iteration at a time."""
+
+    iterations: int
+    steps_per_iteration: int
+
+    @property
+    def faults(self) -> Mapping[int, str]:
+        """Members that diverged, and how. The others carry on."""
+        ...
+
+    def prepare(self) -> None:
+        """Compile whatever will be needed."""
+
+    def advance(self, iteration: int) -> Array:
+        """Run one iteration; returns each member's mean episode return in it, or NaN."""
+        ...
+
+    def learns_in(self, iteration: int) -> bool: ...
+
+    def state(self) -> Mapping[str, Tensor | Array]:
+        """Live arrays. Overwriting them and calling `resume` continues another run exactly."""
+        ...
+
+    def resume(self) -> None: ...
+
+    def agent(self, member: int, name: str) -> Agent: ...
+
+
+class Recipe(RegularizerSettings, ABC, frozen=True):
+    """A defense as data: an algorithm's settings, with a regulariser and its solver."""
+
+    steps: int = Field(ge=1, le=MAX_STEPS, description="Environment steps; schedules follow it.")
+    note: str = Field(default="", description="Says so when settings are borrowed.")
+
+    @abstractmethod
+    def trainer(self, env: Environment, seeds: Sequence[int], compute: Compute) -> Trainer: ...
+
+    @abstractmethod
+    def cost(self, env: Environment) -> float:
+        """Rough microseconds of compiled learning per step and seed, for time estimates."""
+
+    def changed(self, **changes: object) -> Self:
+        """A validated copy. Values may be strings, as they come from the command line."""
+        for name in changes.keys() - type(self).model_fields:
+            raise unknown("setting", name, type(self).model_fields)
+        try:
+            return self.model_validate(self.model_dump() | changes)
+        except ValidationError as error:
+            raise InputError.from_validation(error) from error

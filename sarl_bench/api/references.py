@@ -1,0 +1,47 @@
+"""`references`: regenerate or extend our stored seeds."""
+
+from pathlib import Path
+from typing import Any
+
+from sarl_bench.api.arguments import (
+    Names,
+    Population,
+    Seed,
+    SeedCount,
+    Workers,
+    check_writable,
+    checked,
+)
+from sarl_bench.compute import Device
+from sarl_bench.errors import InputError
+from sarl_bench.evaluation.references import References
+from sarl_bench.tasks.reference_runs import add_references
+from sarl_bench.tasks.reproduction import FIRST_RETRAINING_SEED
+from sarl_bench.tasks.runner import Runner
+from sarl_bench.tasks.training import POPULATION, training_tasks
+
+
+@checked
+def references(
+    agents: Names,
+    envs: Names,
+    *,
+    seed: Seed = 0,
+    seeds: SeedCount = 1,
+    population: Population = POPULATION,
+    workers: Workers | None = None,
+    device: Device = "cpu",
+    out: Path = Path("reference_results"),
+) -> list[dict[str, Any]]:
+    """Train at full length, run the paper's attacks, and record one row a seed in `out`."""
+    if seed + seeds > FIRST_RETRAINING_SEED:
+        raise InputError(f"Seeds from {FIRST_RETRAINING_SEED} on are kept for retraining checks.")
+    check_writable(out)
+    runner, numbers = Runner.configured(workers, device), range(seed, seed + seeds)
+    tasks = [
+        task
+        for env in envs
+        for agent in agents
+        for task in training_tasks(agent, env, numbers, runner.compute, population=population)
+    ]
+    return add_references(runner, References(out), tasks)

@@ -1,0 +1,102 @@
+"""`train`: seeds of one agent, saved as files."""
+
+import logging
+import shutil
+from collections.abc import Iterator, Mapping
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from sarl_bench.algorithms.trainer import Recipe
+from sarl_bench.api.arguments import Population, Seed, SeedCount, Workers, check_writable, checked
+from sarl_bench.compute import Device
+from sarl_bench.envs.base import Environment
+from sarl_bench.envs.lookup import get_environment
+from sarl_bench.files import write_atomically
+from sarl_bench.registry import AGENTS
+from sarl_bench.tasks.pipeline import divergence
+from sarl_bench.tasks.runner import Runner
+from sarl_bench.tasks.training import POPULATION, Trained, TrainTask, training_tasks
+
+_log = logging.getLogger(__name__)
+
+
+class Training(BaseModel):
+    agents: list[Path]
+    curves: list[Path]
+    us_per_step: float | None
+    """Wall time per step and agent, after compiling, over the steps that learn."""
+    note: str
+
+
+def recipe(agent: str, env: Environment | str) -> Recipe:
+    """A registered agent's settings, to start a new defense from."""
+    return AGENTS[agent](get_environment(env) if isinstance(env, str) else env)
+
+
+def _set_aside(path: Path, content: bytes) -> None:
+    """Never overwrite another agent: it may have taken hours."""
+    if path.exists() and path.read_bytes() != content:
+        folder = next(
+            f for n in count(1) if not (f := path.parent / f"replaced-{n}" / path.name).exists()
+        )
+        folder.parent.mkdir(exist_ok=True)
+        for old in path.parent.glob(f"{path.stem}.*"):
+            shutil.move(old, folder.parent)
+        _log.warning("%s held another agent, which is now in %s.", path, folder.parent)
+
+
+@checked
+def train(
+    agent: str,
+    env: str,
+    *,
+    seed: Seed = 0,
+    seeds: SeedCount = 1,
+    steps: int | None = None,
+    settings: Mapping[str, Any] | None = None,
+    population: Population = POPULATION,
+    workers: Workers | None = None,
+    device: Device = "cpu",
+    out: Path | None = None,
+) -> Training:
+    """Train seeds `seed` to `seed + seeds - 1`. An interrupted run resumes when called again.
+
+    Args:
+        steps: Environment steps for each seed; every schedule is rescaled to it.
+        settings: Changes to the agent's recipe, such as `{"kappa": 0.3}`.
+        population: How many seeds train as one batched computation.
+        out: The folder for agent files and learning curves; `runs/AGENT-ENV` if not given.
+    """
+    runner = Runner.configured(workers, device)
+    changes = dict(settings or {}) | ({} if steps is None else {"steps": steps})
+    numbers = range(seed, seed + seeds)
+    tasks = training_tasks(agent, env, numbers, runner.compute, changes, population)
+    folder = out or Path("runs", tasks[0].name)
+    check_writable(folder)
+    if note := tasks[0].recipe.note:
+        _log.warning(note)
+    paths: dict[int, Path] = {}
+
+    def save(task: TrainTask, trained: Trained) -> Iterator[TrainTask]:
+        for number, content in trained.agents.items():
+            _set_aside(folder / task.file_name(number), content)
+        for number, path in task.unpack(trained, folder).items():
+            lines = [f"{step},{value}\n" for step, value in trained.curves[number]]
+            write_atomically(path.with_suffix(".csv"), "".join(["step,return\n", *lines]))
+            paths[number] = path
+        yield from ()
+
+    outcomes: list[Trained] = list(runner.run(tasks, save).values())
+    if faults := {number: cause for o in outcomes for number, cause in o.faults.items()}:
+        raise divergence(faults, tasks[0].agent)
+    seconds = sum(o.learning_seconds for o in outcomes) / min(runner.workers, len(tasks))
+    learned = sum(o.learning_steps for o in outcomes)
+    return Training(
+        agents=[paths[number] for number in numbers],
+        curves=[paths[number].with_suffix(".csv") for number in numbers],
+        us_per_step=1e6 * seconds / learned if learned else None,
+        note=note,
+    )

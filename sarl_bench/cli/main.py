@@ -1,0 +1,34 @@
+"""The `sarl-bench` command. Exit status: 0 success, 1 a failed verdict, 2 bad input."""
+
+import logging
+import sys
+
+import typer
+
+from sarl_bench.cli import commands
+from sarl_bench.errors import SarlError
+
+app = typer.Typer(
+    help="The benchmark for reinforcement learning under attacks on observations.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for name, command in commands.COMMANDS.items():
+    app.command(name)(command)
+
+
+def main() -> None:
+    logging.basicConfig(format="%(message)s")
+    try:
+        app()
+    except SarlError as error:
+        sys.exit(_refuse(str(error)))
+    except OSError as error:
+        sys.exit(_refuse(f"{error}. Check the path and the free space; finished work is kept."))
+
+
+def _refuse(message: str) -> int:
+    print(f"Error: {message}", file=sys.stderr)
+    return 2

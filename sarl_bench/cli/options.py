@@ -1,0 +1,33 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from sarl_bench.errors import InputError
+
+Json = Annotated[bool, Option("--json", help="Print one JSON object on stdout.")]
+Workers = Annotated[int | None, Option(help="Cores to use.", show_default="all")]
+Device = Annotated[str, Option(help="Where networks are updated: cpu or cuda.")]
+FirstSeed = Annotated[int, Option(help="The first seed.")]
+Seeds = Annotated[int, Option(help="How many seeds.")]
+Population = Annotated[int, Option(help="How many seeds train as one batched computation.")]
+Out = Annotated[Path, Option(help="The folder to write in.")]
+
+
+def listed(values: list[str] | None) -> list[str] | None:
+    """An option may be repeated, or hold several values with commas between them."""
+    return None if not values else " ".join(values).replace(",", " ").split()
+
+
+def assignments(pairs: list[str] | None) -> dict[str, str | list[str]]:
+    """`--set name=value` pairs; a value with commas is a list."""
+    settings: dict[str, str | list[str]] = {}
+    for pair in pairs or ():
+        name, equals, value = (part.strip() for part in pair.partition("="))
+        if not equals:
+            raise InputError(f"--set takes name=value, such as kappa=0.3, not {pair!r}.")
+        items = value.strip("[](),").split(",")
+        settings[name.lower().replace("-", "_")] = items if "," in value else value
+    return settings

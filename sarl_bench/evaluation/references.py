@@ -1,0 +1,63 @@
+"""Reading `reference_results/`: published numbers, our stored seeds and known differences."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import pandas as pd
+
+from sarl_bench.errors import InputError
+
+FORMAT_VERSION = 1
+PAPER = "sa-mdp"
+
+
+def _shipped_folder() -> Path:
+    """Inside the package in a wheel, and beside it in a checkout."""
+    package = Path(__file__).parents[1]
+    inside = package / "reference_results"
+    return inside if inside.is_dir() else package.parent / "reference_results"
+
+
+@dataclass(frozen=True)
+class References:
+    folder: Path = _shipped_folder()
+
+    @cached_property
+    def published(self) -> pd.DataFrame:
+        """One row a printed cell, errors included."""
+        return pd.read_csv(_shipped_folder() / "published.csv")
+
+    @cached_property
+    def differences(self) -> pd.DataFrame:
+        """Cells known to differ from the paper, with what we measured and why."""
+        return pd.read_csv(_shipped_folder() / "differences.csv")
+
+    @property
+    def measured_path(self) -> Path:
+        return self.folder / "measured.csv"
+
+    @cached_property
+    def measured(self) -> pd.DataFrame:
+        """One row a seed that we trained; each attack has a column, and one for its std."""
+        if not self.measured_path.exists():
+            return pd.DataFrame(columns=["format", "env", "agent", "seed"])
+        table = pd.read_csv(self.measured_path, dtype={"code": str})
+        if (table["format"] > FORMAT_VERSION).any():
+            raise InputError(f"{self.measured_path} has a newer format. Upgrade sarl-bench.")
+        return table
+
+    def table(self, number: int) -> pd.DataFrame:
+        rows = self.published
+        return rows[(rows["paper"] == PAPER) & (rows["table"] == f"table-{number}")]
+
+    def seeds(self, env: str, agent: str) -> pd.DataFrame:
+        return self.measured[(self.measured["env"] == env) & (self.measured["agent"] == agent)]
+
+    def known_differences(self, source: str, env: str, agent: str, column: str) -> pd.DataFrame:
+        keys = self.differences[["source", "env", "agent", "column"]]
+        return self.differences[(keys == [source, env, agent, column]).all(axis=1)]
+
+    def agent_path(self, env: str, agent: str) -> Path:
+        """Where the median seed's agent is, if we have stored one."""
+        return self.folder / "agents" / f"{agent}-{env}.safetensors"

@@ -1,0 +1,79 @@
+"""Deciding whether a measurement agrees with its reference."""
+
+import math
+from typing import Literal, NamedTuple
+
+import numpy as np
+from scipy.special import stdtrit
+
+from sarl_bench.envs.base import Array
+
+Verdict = Literal["pass", "fail", "inconclusive", "differs", "stronger", "not-run"]
+
+STANDARD_ERRORS = 3
+RELATIVE_FLOOR = 0.02
+"""Cells with almost no spread still move by a fraction of a percent between simulator builds."""
+PREDICTION_LEVEL = 0.995
+"""A default run judges nine primary cells, so at most 4.5% of honest runs should fail."""
+
+
+class Sample(NamedTuple):
+    """A mean return with the population std of its episodes."""
+
+    mean: float
+    std: float
+    episodes: int
+
+    @property
+    def variance_of_mean(self) -> float:
+        return self.std**2 / max(self.episodes - 1, 1)
+
+
+class Band(NamedTuple):
+    """Where a measurement may fall, around its reference."""
+
+    reference: float
+    margin: float
+
+    @property
+    def low(self) -> float:
+        return self.reference - self.margin
+
+    @property
+    def high(self) -> float:
+        return self.reference + self.margin
+
+    def holds(self, value: float) -> bool:
+        return self.low <= value <= self.high
+
+
+def episode_band(ours: Sample, theirs: Sample, search_spread: float = 0.0) -> Band:
+    """For one agent attacked twice: 3 combined standard errors plus 2%.
+
+    Args:
+        search_spread: How much a scan's result moves with its critics' seeds. Both sides have it.
+    """
+    variance = ours.variance_of_mean + theirs.variance_of_mean + 2 * search_spread**2
+    margin = STANDARD_ERRORS * math.sqrt(variance) + RELATIVE_FLOOR * abs(theirs.mean)
+    return Band(theirs.mean, margin)
+
+
+def prediction_band(stored: Array, new_seeds: int = 1) -> Band:
+    """Student's prediction interval for the mean of new seeds; it needs two stored ones."""
+    count, mean = len(stored), float(np.mean(stored))
+    if count < 2:
+        return Band(mean, math.inf)
+    spread = np.std(stored, ddof=1) * math.sqrt(1 / count + 1 / new_seeds)
+    return Band(mean, float(stdtrit(count - 1, (1 + PREDICTION_LEVEL) / 2) * spread))
+
+
+def broken_return(reference: float, natural: float) -> float:
+    """What a broken run would give: an attack that does nothing, or an agent that earns nothing."""
+    return natural if reference < natural - abs(natural) / 4 else 0.0
+
+
+def judge(value: float, band: Band, broken: float, may_be_stronger: bool = False) -> Verdict:
+    """`broken` is a value that the band must exclude for agreement to mean anything."""
+    if band.holds(value):
+        return "inconclusive" if band.holds(broken) else "pass"
+    return "stronger" if may_be_stronger and value < band.low else "fail"

@@ -1,0 +1,138 @@
+"""Run a whole update (loss, inner solver, backward pass, Adam) as one compiled call."""
+
+import hashlib
+import logging
+import os
+import platform
+import warnings
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+import torch
+from filelock import FileLock
+from torch import Tensor
+from torch.fx import GraphModule
+
+from sarl_bench.compute import Compute
+
+Replay = Callable[[Sequence[Tensor]], Sequence[Tensor]]
+
+_CPU_OPTIONS: dict[str, Any] = {
+    "cpp.threads": 1,
+    "cpp.use_decompose_tanh": True,
+    "cpp.enable_floating_point_contract_flag": "fast",
+    # By default the compiler inlines CROWN's lines into every use: four times slower to build and run.
+    "realize_opcount_threshold": 12,
+    "realize_reads_threshold": 1,
+    "compile_threads": 1,
+    "assert_indirect_indexing": False,
+    "aot_inductor.compile_wrapper_opt_level": "O0",
+}
+
+
+class Kernel:
+    """A function of tensors that is traced on its first call and replayed afterwards.
+
+    As in a CUDA graph, tensors that the function closes over are read and written in place at
+    every call, while Python numbers and branches are frozen. Arguments must keep their shapes and
+    strides. Without `compute.compiled` the function simply runs.
+    """
+
+    def __init__(self, function: Callable[..., Sequence[Tensor]], compute: Compute) -> None:
+        self._function = function
+        self._device = compute.device
+        self._replay: Replay | None = None if compute.compiled else self._run_eagerly
+
+    def __call__(self, *arguments: Tensor) -> Sequence[Tensor]:
+        return (self._replay or self.prepare(*arguments))(arguments)
+
+    def prepare(self, *arguments: Tensor) -> Replay:
+        """Compile for such arguments without running anything."""
+        if self._replay is None:
+            try:
+                graph, held = _trace(self._function, arguments)
+            except RuntimeError as error:
+                logging.getLogger(__name__).warning(
+                    "This update cannot be traced, so it runs uncompiled: %s", error
+                )
+                self._replay = self._run_eagerly
+            else:
+                build = _build_for_cuda if self._device == "cuda" else _build_for_cpu
+                with warnings.catch_warnings(action="ignore"):
+                    self._replay = build(graph, held, arguments)
+        return self._replay
+
+    def _run_eagerly(self, arguments: Sequence[Tensor]) -> Sequence[Tensor]:
+        return self._function(*arguments)
+
+
+def _trace(
+    function: Callable[..., Sequence[Tensor]], arguments: Sequence[Tensor]
+) -> tuple[GraphModule, list[Tensor]]:
+    """The function's graph, with the tensors that it closes over as its first inputs."""
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    traced = make_fx(
+        lambda *inputs: tuple(function(*inputs)), tracing_mode="fake", _allow_non_fake_inputs=True
+    )(*(argument.clone() for argument in arguments))
+    graph = traced.graph
+    first = next(iter(graph.nodes))
+    inputs: dict[Tensor, torch.fx.Node] = {}
+    for node in graph.find_nodes(op="get_attr"):
+        tensor = getattr(traced, node.target)
+        if tensor not in inputs:
+            with graph.inserting_before(first):
+                inputs[tensor] = graph.placeholder(f"held_{len(inputs)}")
+        node.replace_all_uses_with(inputs[tensor])
+    for node in graph.find_nodes(op="get_attr"):
+        graph.erase_node(node)
+    graph.set_codegen(torch.fx.graph.CodeGen())
+    return GraphModule({}, graph), list(inputs)
+
+
+def _build_for_cpu(graph: GraphModule, held: list[Tensor], arguments: Sequence[Tensor]) -> Replay:
+    """Ahead-of-time compilation leaves no Python between the matrix products."""
+    from torch._inductor import aoti_compile_and_package, aoti_load_package
+
+    examples = (*held, *(argument.clone() for argument in arguments))
+    layouts = [(example.shape, example.stride(), example.dtype) for example in examples]
+    # The code is built for this very processor, and home folders are shared between hosts.
+    identity = (graph.code, layouts, _CPU_OPTIONS, torch.__version__, platform.node())
+    folder = Path(os.environ.get("SARL_BENCH_KERNELS") or platformdirs.user_cache_dir("sarl-bench"))
+    package = folder / f"{hashlib.sha256(repr(identity).encode()).hexdigest()[:32]}.pt2"
+    with FileLock(package.with_suffix(".lock")):
+        if not package.exists():
+            partial = package.with_suffix(".partial.pt2")
+            aoti_compile_and_package(
+                torch.export.export(graph, examples),
+                package_path=str(partial),
+                inductor_configs=dict(_CPU_OPTIONS),
+            )
+            partial.replace(package)
+    run = aoti_load_package(str(package), run_single_threaded=True).loader.run
+    return lambda inputs: run([*held, *inputs])
+
+
+def _build_for_cuda(graph: GraphModule, held: list[Tensor], arguments: Sequence[Tensor]) -> Replay:
+    """One CUDA graph launch for the whole update. The next call overwrites the outputs."""
+    import torch._inductor
+
+    slots = [argument.clone() for argument in arguments]
+    compiled: Any = torch._inductor.compile(graph, [*held, *slots], {"compile_threads": 1})
+    # Capture needs one real run first, and that run must not count as an update.
+    before = [tensor.clone() for tensor in held]
+    compiled(*held, *slots)
+    captured = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(captured):
+        outputs: Sequence[Tensor] = compiled(*held, *slots)
+    torch._foreach_copy_(held, before)
+
+    def replay(inputs: Sequence[Tensor]) -> Sequence[Tensor]:
+        for slot, value in zip(slots, inputs, strict=True):
+            slot.copy_(value)
+        captured.replay()
+        return outputs
+
+    return replay

@@ -1,0 +1,102 @@
+"""A frozen agent acting on what an adversary shows it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from sarl_bench.envs.base import Array
+from sarl_bench.errors import InputError, NotFiniteError
+from sarl_bench.perturb.box import Box
+from sarl_bench.perturb.search import Objective, Search
+from sarl_bench.policies.agent import Agent
+from sarl_bench.rollout import Moment
+
+
+@dataclass(frozen=True)
+class View:
+    """What an adversary knows at one step. Observations are in the units of the policy's input.
+
+    Attributes:
+        box: The true observations [members, slots, observation] and how far they may move.
+        act: The policy's actions for such observations, with gradients, from its current memory.
+        fresh: [members, slots], true where an episode has just begun.
+        running: [members, slots], false where it is over.
+        generator: The attack's random stream.
+        notes: Kept from step to step, for adversaries with a memory.
+    """
+
+    box: Box
+    act: Callable[[Tensor], Tensor]
+    fresh: Tensor
+    running: Tensor
+    generator: torch.Generator
+    notes: dict[str, Any]
+
+    def noise(self, draws: int = 1) -> Tensor:
+        """[draws, members, slots, observation], standard normal and the same for every member."""
+        members, slots, size = self.box.center.shape
+        noise = torch.randn(draws, 1, slots, size, generator=self.generator)
+        return noise.expand(-1, members, -1, -1)
+
+    def maximize(self, objective: Objective, search: Search) -> Tensor:
+        return search.maximize(objective, self.box, self.noise(search.draws))
+
+
+Adversary = Callable[[View], Tensor]
+"""Returns the observations to show, shaped like `view.box.center`."""
+
+
+class Player:
+    """A controller for `Rollout`. It holds every adversary to the box."""
+
+    def __init__(
+        self,
+        agent: Agent,
+        radius: Tensor,
+        generator: torch.Generator,
+        adversary: Adversary | None = None,
+    ) -> None:
+        self.agent = agent
+        self.shift = torch.zeros(())
+        """The latest perturbation, in the units of the policy's input."""
+        self._radius, self._generator, self._adversary = radius, generator, adversary
+        self._memory: Tensor | None = None
+        self._notes: dict[str, Any] = {}
+
+    def __call__(self, moment: Moment) -> Array:
+        with torch.no_grad():
+            view = self.look(moment)
+            return self.show(self._adversary(view) if self._adversary else None).numpy()
+
+    def look(self, moment: Moment) -> View:
+        """The first half of a step, for an adversary that is not a plain function."""
+        actor, starts = self.agent.actor, torch.from_numpy(moment.fresh)
+        if self._memory is None:
+            self._memory = torch.zeros(*starts.shape, actor.memory_size)
+        elif actor.memory_size:
+            self._memory = self._memory.masked_fill(starts.unsqueeze(-1), 0)
+        memory = self._memory
+        self._box = Box(self.agent.normalizer(moment.observation), self._radius)
+        # The adversary gets copies, so that writing to them cannot move the real box.
+        box = Box(self._box.center.clone(), self._radius.clone())
+        running = torch.tensor(moment.running)
+        return View(
+            box, lambda x: actor.step(x, memory)[0], starts, running, self._generator, self._notes
+        )
+
+    def show(self, seen: Tensor | None) -> Tensor:
+        """The second half: the action for `seen`, or for the truth. The memory moves on."""
+        truth = self._box.center
+        if seen is not None and getattr(seen, "shape", None) != truth.shape:
+            raise InputError(f"An adversary must return a tensor of shape {tuple(truth.shape)}.")
+        seen = truth if seen is None else self._box.project(seen.to(truth.dtype))
+        self.shift = seen - truth
+        assert self._memory is not None
+        action, self._memory = self.agent.actor.step(seen, self._memory)
+        if not action.isfinite().all():
+            culprit = self.agent.name if seen.isfinite().all() else "The adversary"
+            raise NotFiniteError(f"{culprit} returned NaN or infinity. Check its weights and code.")
+        return action

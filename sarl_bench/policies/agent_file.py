@@ -1,0 +1,116 @@
+"""An agent as one safetensors file: weights, frozen normaliser, settings and a format version."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import safetensors.torch
+import torch
+from pydantic import BaseModel, Field
+from torch import Tensor
+
+from sarl_bench.errors import InputError
+from sarl_bench.policies.agent import Actor, Agent
+from sarl_bench.policies.lstm import Lstm
+from sarl_bench.policies.network import Activation, Mlp
+from sarl_bench.policies.normalizer import Normalizer
+
+FORMAT_VERSION = 1
+SUFFIX = ".safetensors"
+_KEY = "sarl_bench"
+
+
+class _Architecture(BaseModel, extra="forbid"):
+    kind: Literal["mlp", "lstm"]
+    activation: Activation = "tanh"
+    squash: bool = False
+
+
+class _Header(BaseModel, extra="forbid", allow_inf_nan=False):
+    format: int
+    name: str
+    algorithm: str
+    action_size: int = Field(gt=0)
+    env: str | None
+    seed: int | None
+    clip: float | None = Field(gt=0)
+    reward_scale: float | None = Field(gt=0)
+    networks: dict[str, _Architecture]
+    settings: dict[str, Any]
+
+
+def prefixed(prefix: str, tensors: Mapping[str, Any]) -> dict[str, Any]:
+    return {f"{prefix}.{name}": tensor for name, tensor in tensors.items()}
+
+
+def under(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """The inverse of `prefixed`."""
+    start = f"{prefix}."
+    return {name.removeprefix(start): t for name, t in tensors.items() if name.startswith(start)}
+
+
+def serialize_agent(agent: Agent, precision: torch.dtype = torch.float32) -> bytes:
+    """The file's content. `precision` applies to the networks; statistics stay in double precision."""
+    statistics = {"mean": agent.normalizer.mean, "std": agent.normalizer.std, "scale": agent.scale}
+    tensors = {name: torch.tensor(array) for name, array in statistics.items() if array is not None}
+    if agent.action_std is not None:
+        tensors["action_std"] = agent.action_std
+    architectures = {}
+    for name, network in {"actor": agent.actor, **agent.networks}.items():
+        if isinstance(network, Mlp):
+            shape = _Architecture(kind="mlp", activation=network.activation, squash=network.squash)
+        elif isinstance(network, Lstm):
+            shape = _Architecture(kind="lstm")
+        else:
+            raise InputError(f"{agent.name} is Python code, which an agent file cannot hold.")
+        architectures[name] = shape
+        tensors |= prefixed(name, {key: t.to(precision) for key, t in network.tensors().items()})
+    header = _Header(
+        format=FORMAT_VERSION,
+        name=agent.name,
+        algorithm=agent.algorithm,
+        action_size=agent.action_size,
+        env=agent.env,
+        seed=agent.seed,
+        clip=agent.normalizer.clip if np.isfinite(agent.normalizer.clip) else None,
+        reward_scale=agent.reward_scale,
+        networks=architectures,
+        settings=dict(agent.settings),
+    )
+    packed = {name: tensor.contiguous().clone() for name, tensor in tensors.items()}
+    return safetensors.torch.save(packed, {_KEY: header.model_dump_json()})
+
+
+def _network(shape: _Architecture, tensors: Mapping[str, Tensor]) -> Actor:
+    tensors = {name: tensor.float() for name, tensor in tensors.items()}
+    if shape.kind == "lstm":
+        return Lstm(tensors)
+    return Mlp.from_tensors(tensors, shape.activation, shape.squash)
+
+
+def read_agent_file(path: Path) -> Agent:
+    with safetensors.safe_open(path, "pt") as file:
+        metadata = file.metadata() or {}
+        tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
+    if _KEY not in metadata:
+        raise InputError(
+            f"{path} holds weights but is not a sarl-bench agent. "
+            "Build the network in a function and pass it as module:function."
+        )
+    fields = json.loads(metadata[_KEY])
+    if fields["format"] > FORMAT_VERSION:
+        raise InputError(f"{path} has the newer format {fields['format']}. Upgrade sarl-bench.")
+    header = _Header.model_validate(fields)
+    networks = {name: _network(s, under(name, tensors)) for name, s in header.networks.items()}
+    return Agent(
+        actor=networks.pop("actor"),
+        normalizer=Normalizer(
+            tensors["mean"].numpy(), tensors["std"].numpy(), header.clip or np.inf
+        ),
+        scale=tensors["scale"].numpy() if "scale" in tensors else None,
+        action_std=tensors.get("action_std"),
+        networks=networks,
+        **header.model_dump(exclude={"format", "clip", "networks"}),
+    )

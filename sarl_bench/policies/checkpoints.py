@@ -1,0 +1,78 @@
+"""Reading `torch.save` files without running their code."""
+
+import pickle
+import warnings
+from pathlib import Path
+from typing import IO, Any, Self
+
+import numpy as np
+import torch
+
+from sarl_bench.envs.base import Array
+from sarl_bench.errors import InputError
+
+SIMULATOR_CLASSES = {
+    "gym.envs.mujoco.hopper.HopperEnv": "hopper",
+    "gym.envs.mujoco.walker2d.Walker2dEnv": "walker2d",
+    "gym.envs.mujoco.half_cheetah.HalfCheetahEnv": "halfcheetah",
+    "gym.envs.mujoco.ant.AntEnv": "ant",
+    "gym.envs.mujoco.humanoid.HumanoidEnv": "humanoid",
+}
+_RECORDED_NAMES = (
+    *SIMULATOR_CLASSES,
+    "gym.spaces.box.Box",
+    "gym.wrappers.time_limit.TimeLimit",
+    "numpy.core.multiarray._reconstruct",
+    "numpy.core.multiarray.scalar",
+    "numpy._core.multiarray._reconstruct",
+    "numpy._core.multiarray.scalar",
+    "numpy.dtype",
+    "numpy.ndarray",
+    "numpy.random._pickle.__bit_generator_ctor",
+    "numpy.random._pickle.__randomstate_ctor",
+    "policy_gradients.custom_env.Env",
+    "policy_gradients.torch_utils.Identity",
+    "policy_gradients.torch_utils.RewardFilter",
+    "policy_gradients.torch_utils.RunningStat",
+    "policy_gradients.torch_utils.ZFilter",
+)
+
+
+class Record:
+    """Stands in for a pickled object: it keeps the arguments and the state, and does nothing."""
+
+    arguments: tuple[Any, ...]
+    state: Any = None
+
+    def __new__(cls, *arguments: Any) -> Self:
+        record = super().__new__(cls)
+        record.arguments = arguments
+        return record
+
+    def __setstate__(self, state: Any) -> None:
+        self.state = state
+
+    def __getitem__(self, attribute: str) -> Any:
+        return self.state[attribute]
+
+    def array(self) -> Array:
+        """The floats of a recorded NumPy array or scalar."""
+        if self.state is None:
+            shape, (dtype, content) = (), self.arguments
+        else:
+            _, shape, dtype, _, content = self.state
+        kind = {"f4": np.float32, "f8": np.float64}[dtype.arguments[0]]
+        return np.frombuffer(content, kind).reshape(shape).astype(np.float64)
+
+
+def read_checkpoint(source: Path | IO[bytes], name: str) -> Any:
+    """Tensors and plain containers as they are; the classes listed above as `Record`s."""
+    records: list[Any] = [(type(path, (Record,), {}), path) for path in _RECORDED_NAMES]
+    try:
+        with torch.serialization.safe_globals(records), warnings.catch_warnings(action="ignore"):
+            return torch.load(source, map_location="cpu", weights_only=True)
+    except pickle.UnpicklingError as error:
+        raise InputError(
+            f"{name} is not a checkpoint that can be read safely: it is damaged, or loading it "
+            "would run code. If you trust it, load it in a function and pass module:function."
+        ) from error

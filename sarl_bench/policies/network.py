@@ -1,0 +1,110 @@
+"""Feed-forward networks with a leading population axis."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import ClassVar, Literal
+
+import torch
+from torch import Tensor
+
+Activation = Literal["tanh", "relu"]
+
+
+def take_rows(table: Tensor, rows: Tensor) -> Tensor:
+    """Each member's `rows` [members, batch] of `table` [members, all, columns], batch innermost."""
+    return table.mT.gather(2, rows.unsqueeze(1).expand(-1, table.shape[2], -1)).mT
+
+
+def activate(activation: Activation, x: Tensor) -> Tensor:
+    return torch.tanh(x) if activation == "tanh" else torch.relu(x)
+
+
+@dataclass(frozen=True)
+class Linear:
+    """`weight` is [members, out, in] and `bias` is [members, out]."""
+
+    weight: Tensor
+    bias: Tensor
+
+    def __call__(self, columns: Tensor) -> Tensor:
+        """[members, in, batch] to [members, out, batch].
+
+        Observations and actions are narrower than a vector register, so keeping the batch
+        innermost is several times faster than the usual layout.
+        """
+        return torch.bmm(self.weight, columns) + self.bias.unsqueeze(2)
+
+
+@dataclass(frozen=True)
+class Mlp:
+    """Linear layers with one activation between them; `squash` puts a tanh after the last."""
+
+    layers: tuple[Linear, ...]
+    activation: Activation = "tanh"
+    squash: bool = False
+    memory_size: ClassVar[int] = 0
+
+    @classmethod
+    def orthogonal(
+        cls, sizes: Sequence[int], output_gain: float, generators: Sequence[torch.Generator]
+    ) -> Mlp:
+        """The paper's PPO initialisation, one member for each generator."""
+        gains = [2**0.5] * (len(sizes) - 2) + [output_gain]
+        layers = []
+        for (fan_in, fan_out), gain in zip(pairwise(sizes), gains, strict=True):
+            weight = torch.empty(len(generators), fan_out, fan_in)
+            for member_weight, generator in zip(weight, generators, strict=True):
+                torch.nn.init.orthogonal_(member_weight, gain, generator)
+            layers.append(Linear(weight, torch.zeros(len(generators), fan_out)))
+        return cls(tuple(layers))
+
+    @classmethod
+    def from_tensors(
+        cls, tensors: Mapping[str, Tensor], activation: Activation = "tanh", squash: bool = False
+    ) -> Mlp:
+        """The inverse of `tensors`."""
+        count = sum(name.endswith(".weight") for name in tensors)
+        layers = [Linear(tensors[f"{i}.weight"], tensors[f"{i}.bias"]) for i in range(count)]
+        return cls(tuple(layers), activation, squash)
+
+    def tensors(self) -> dict[str, Tensor]:
+        return {
+            f"{index}.{name}": tensor
+            for index, layer in enumerate(self.layers)
+            for name, tensor in (("weight", layer.weight), ("bias", layer.bias))
+        }
+
+    def parameters(self) -> list[Tensor]:
+        return list(self.tensors().values())
+
+    def map(self, change: Callable[[Tensor], Tensor]) -> Mlp:
+        """The same architecture with `change` applied to every parameter."""
+        layers = [Linear(change(layer.weight), change(layer.bias)) for layer in self.layers]
+        return replace(self, layers=tuple(layers))
+
+    @property
+    def members(self) -> int:
+        return self.layers[0].weight.shape[0]
+
+    def select(self, members: Sequence[int]) -> Mlp:
+        """A copy that holds the given members."""
+        return self.map(lambda parameter: parameter[list(members)])
+
+    def to(self, target: torch.dtype | str) -> Mlp:
+        return self.map(lambda parameter: parameter.to(target))
+
+    def __call__(self, x: Tensor) -> Tensor:
+        """[members, batch, in] to [members, batch, out]. A lone member serves any population."""
+        if self.members == 1 and x.shape[0] != 1:
+            return self(x.flatten(0, 1).unsqueeze(0)).reshape(*x.shape[:2], -1)
+        columns = x.mT
+        for layer in self.layers[:-1]:
+            columns = activate(self.activation, layer(columns))
+        columns = self.layers[-1](columns)
+        return (columns.tanh() if self.squash else columns).mT
+
+    def step(self, x: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
+        return self(x), memory

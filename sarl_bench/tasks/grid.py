@@ -1,0 +1,35 @@
+"""Which rows the paper's tables have, and where each row's agent comes from."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from sarl_bench.errors import InputError
+from sarl_bench.evaluation.cells import Origin, Row
+from sarl_bench.evaluation.references import References
+from sarl_bench.registry import AGENTS
+
+TABLES = {
+    1: "PPO and SA-PPO under attack",
+    4: "Sarsa against Robust Sarsa, on PPO",
+}
+DEFAULT_RETRAINED = {("hopper", agent) for agent in ("ppo", "sa-ppo-sgld", "sa-ppo-convex")}
+
+
+def table_rows(
+    references: References, table: int, source: Origin, envs: Sequence[str] = ()
+) -> list[Row]:
+    """In the paper's order; no `envs` means all of them."""
+    if table not in TABLES:
+        raise InputError(f"There is no table {table}. Choose from: {', '.join(map(str, TABLES))}.")
+    pairs = references.table(table)[["env", "agent"]].drop_duplicates().itertuples(index=False)
+    return [
+        Row(source, env, agent)
+        for env, agent in pairs
+        if agent in AGENTS.built_in and (not envs or env in envs)
+    ]
+
+
+def released_file(folder: Path, row: Row) -> Path | None:
+    """The authors' checkpoint for a row, anywhere under a folder that holds their repositories."""
+    agent, env = row.agent.replace("sa-ppo", "sappo"), row.env.removesuffix("2d")
+    return min(folder.rglob(f"model-{agent}-{env}-median.model"), default=None)

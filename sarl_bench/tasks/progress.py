@@ -1,0 +1,72 @@
+"""Telling the user, on stderr, what will run and how long is left."""
+
+import time
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import Any, Self
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+
+from sarl_bench.tasks.task import Task
+
+_LONG_RUN_SECONDS = 30
+_LOG_EVERY_SECONDS = 60
+
+
+def _clock(seconds: float) -> str:
+    return str(timedelta(seconds=round(seconds)))
+
+
+class Display:
+    """One bar over all tasks, weighted by their estimates. A log gets a line a minute instead."""
+
+    def __init__(self, tasks: Sequence[Task[Any]], later_seconds: float, workers: int) -> None:
+        self._console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
+        self._estimates = {task.key: task.seconds for task in tasks}
+        self._fractions: dict[str, float] = {}
+        self._later = later_seconds
+        self._start = self._logged = time.monotonic()
+        self._total = sum(self._estimates.values()) + later_seconds
+        self._expected = max([self._total / workers, *self._estimates.values()])
+        self._verbose = self._expected > _LONG_RUN_SECONDS
+        columns = BarColumn(), TaskProgressColumn(), TextColumn("{task.description}")
+        hidden = not self._console.is_terminal
+        self._bar = Progress(*columns, console=self._console, transient=True, disable=hidden)
+        self._line = self._bar.add_task("", total=1)
+        if self._verbose:
+            self._console.print(f"Plan: about {_clock(self._expected)} on {workers} worker(s).")
+            for task in tasks:
+                self._console.print(f"  {_clock(self._estimates[task.key])}  {task.label}")
+            if later_seconds:
+                self._console.print(f"  {_clock(later_seconds)}  then attack what was trained")
+
+    def __enter__(self) -> Self:
+        self._bar.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._bar.stop()
+
+    def add(self, task: Task[Any]) -> None:
+        """Count a task that was planned only as later work."""
+        if task.key not in self._estimates:
+            self._estimates[task.key] = task.seconds
+            self._later = max(0.0, self._later - task.seconds)
+
+    def update(self, task: Task[Any], fraction: float) -> None:
+        self._fractions[task.key] = fraction
+        spent = sum(self._estimates[key] * share for key, share in self._fractions.items())
+        done = spent / (sum(self._estimates.values()) + self._later + 1e-9)
+        now = time.monotonic()
+        # Trust the estimate at first, and the measured pace as work accumulates.
+        left = (1 - done) * ((1 - done) * self._expected + now - self._start)
+        self._bar.update(self._line, completed=done, description=f"about {_clock(left)} left")
+        if self._bar.disable and now - self._logged > _LOG_EVERY_SECONDS:
+            self._console.print(f"{done:.0%} done, about {_clock(left)} left")
+            self._logged = now
+
+    def finish(self, task: Task[Any]) -> None:
+        self.update(task, 1.0)
+        if self._verbose:
+            self._console.print(f"{_clock(time.monotonic() - self._start)}  done: {task.label}")

@@ -1,0 +1,107 @@
+"""The folder where results, checkpoints and finished searches are kept between runs."""
+
+import hashlib
+import json
+import logging
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self, TypeVar
+
+import platformdirs
+import safetensors.torch
+import torch
+from filelock import FileLock
+from pydantic import BaseModel
+from torch import Tensor
+
+from sarl_bench.envs.base import Array
+from sarl_bench.errors import InputError
+from sarl_bench.files import write_atomically
+
+FORMAT_VERSION = 1
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def _checksum(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def _report_damage(path: Path) -> None:
+    logging.getLogger(__name__).warning("%s is damaged, so it will be computed again.", path)
+    path.unlink(missing_ok=True)
+
+
+@dataclass(frozen=True)
+class Store:
+    """Files are written atomically and carry a checksum, and several commands may share them."""
+
+    root: Path
+
+    @classmethod
+    def default(cls) -> Self:
+        root = os.environ.get("SARL_BENCH_STORE") or platformdirs.user_data_dir("sarl-bench")
+        path = Path(root).expanduser().resolve()
+        if path.exists() and not path.is_dir():
+            raise InputError(f"The store {path} is a file. Set SARL_BENCH_STORE to a folder.")
+        return cls(path)
+
+    def lock(self, name: str) -> FileLock:
+        return FileLock(self.root / f"{name}.lock")
+
+    def read(self, name: str, model: type[Model]) -> Model | None:
+        path = self.root / f"{name}.json"
+        if not path.exists():
+            return None
+        try:
+            envelope = json.loads(path.read_bytes())
+            content = json.dumps(envelope["result"])
+            if envelope["sha256"] == _checksum(content.encode()):
+                return model.model_validate_json(content)
+        except (ValueError, KeyError, TypeError):
+            pass
+        _report_damage(path)
+        return None
+
+    def write(self, name: str, value: BaseModel) -> None:
+        result = json.loads(value.model_dump_json())
+        checksum = _checksum(json.dumps(result).encode())
+        envelope = {"format": FORMAT_VERSION, "sha256": checksum, "result": result}
+        write_atomically(self.root / f"{name}.json", json.dumps(envelope))
+
+    def once(self, name: str, model: type[Model], compute: Callable[[], Model]) -> Model:
+        """What is stored under `name`, computed first if need be, by one process only."""
+        with self.lock(name):
+            if (found := self.read(name, model)) is None:
+                found = compute()
+                self.write(name, found)
+            return found
+
+    def read_tensors(self, name: str) -> dict[str, Tensor] | None:
+        path = self.root / f"{name}.tensors"
+        if not path.exists():
+            return None
+        with path.open("rb") as file:
+            checksum, content = file.read(64), file.read()
+        if checksum == _checksum(content).encode():
+            return safetensors.torch.load(content)
+        _report_damage(path)
+        return None
+
+    def write_tensors(self, name: str, tensors: Mapping[str, Tensor | Array]) -> None:
+        packed = {key: torch.as_tensor(t).cpu().contiguous() for key, t in tensors.items()}
+        content = safetensors.torch.save({key: t.clone() for key, t in packed.items()})
+        write_atomically(self.root / f"{name}.tensors", _checksum(content).encode() + content)
+
+    def tensors_once(
+        self, name: str, compute: Callable[[], dict[str, Tensor]]
+    ) -> dict[str, Tensor]:
+        with self.lock(name):
+            if self.read_tensors(name) is None:
+                self.write_tensors(name, compute())
+            # Always what was read back, since memory layout affects rounding.
+            return self.read_tensors(name) or {}
+
+    def discard_tensors(self, name: str) -> None:
+        (self.root / f"{name}.tensors").unlink(missing_ok=True)

@@ -1,0 +1,62 @@
+"""A unit of work, as data."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar, Generic, TypeVar
+
+import torch
+from pydantic import BaseModel
+
+from sarl_bench.compute import Compute, Progress
+from sarl_bench.tasks.fingerprint import fingerprint
+from sarl_bench.tasks.store import Store
+
+Outcome = TypeVar("Outcome", bound=BaseModel)
+
+# Rough microseconds of one simulator step, for time estimates.
+_STEP_COST = {"halfcheetah": 45, "walker2d": 110, "ant": 190, "humanoid": 380, "hopper": 85}
+
+
+def step_cost(family: str | None) -> float:
+    return _STEP_COST.get(family or "", 50)
+
+
+@dataclass(frozen=True, eq=False)
+class Task(ABC, Generic[Outcome]):
+    """Its outcome is stored under a hash of all that determines it, the code included."""
+
+    kind: ClassVar[str]
+    compute: Compute
+
+    @property
+    @abstractmethod
+    def outcome_type(self) -> type[Outcome]: ...
+
+    @property
+    @abstractmethod
+    def label(self) -> str: ...
+
+    @property
+    @abstractmethod
+    def seconds(self) -> float:
+        """A rough estimate on one core."""
+
+    @abstractmethod
+    def identity(self) -> tuple[object, ...]: ...
+
+    @abstractmethod
+    def work(self, store: Store, progress: Progress) -> Outcome: ...
+
+    @cached_property
+    def key(self) -> str:
+        return f"{self.kind}/{fingerprint(self.identity(), self.compute.model_dump())}"
+
+    def run(self, store: Store, progress: Progress = lambda _done: None) -> Outcome:
+        # The networks are too small for threads to help, and their number would affect rounding.
+        threads = torch.get_num_threads()
+        torch.set_num_threads(1)
+        try:
+            return store.once(self.key, self.outcome_type, lambda: self.work(store, progress))
+        finally:
+            torch.set_num_threads(threads)
