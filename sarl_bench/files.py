@@ -4,6 +4,8 @@ import hashlib
 import os
 from pathlib import Path
 
+MAX_FILE_BYTES = 2**30
+
 
 def write_atomically(path: Path, content: bytes | str) -> None:
     """After a crash or a full disk, `path` holds either its old content or all of the new."""
@@ -21,3 +23,9 @@ def write_atomically(path: Path, content: bytes | str) -> None:
 def file_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def shipped_references() -> Path:
+    """`reference_results/`: inside the package in a wheel, and beside it in a checkout."""
+    inside = Path(__file__).with_name("reference_results")
+    return inside if inside.is_dir() else inside.parent.with_name(inside.name)

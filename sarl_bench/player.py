@@ -11,7 +11,7 @@ from sarl_bench.envs.base import Array
 from sarl_bench.errors import InputError, NotFiniteError
 from sarl_bench.perturb.box import Box
 from sarl_bench.perturb.search import Objective, Search
-from sarl_bench.policies.agent import Agent
+from sarl_bench.policies.agent import Actor, Agent
 from sarl_bench.rollout import Moment
 
 
@@ -21,7 +21,8 @@ class View:
 
     Attributes:
         box: The true observations [members, slots, observation] and how far they may move.
-        act: The policy's actions for such observations, with gradients, from its current memory.
+        actor: The victim's network; call it through `act`.
+        memory: Its memory now.
         fresh: [members, slots], true where an episode has just begun.
         running: [members, slots], false where it is over.
         generator: The attack's random stream.
@@ -29,11 +30,16 @@ class View:
     """
 
     box: Box
-    act: Callable[[Tensor], Tensor]
+    actor: Actor
+    memory: Tensor
     fresh: Tensor
     running: Tensor
     generator: torch.Generator
     notes: dict[str, Any]
+
+    def act(self, x: Tensor) -> Tensor:
+        """The victim's actions if it saw x, with gradients. Its memory does not move on."""
+        return self.actor.step(x, self.memory)[0]
 
     def noise(self, draws: int = 1) -> Tensor:
         """[draws, members, slots, observation], standard normal and the same for every member."""
@@ -78,14 +84,12 @@ class Player:
             self._memory = torch.zeros(*starts.shape, actor.memory_size)
         elif actor.memory_size:
             self._memory = self._memory.masked_fill(starts.unsqueeze(-1), 0)
-        memory = self._memory
         self._box = Box(self.agent.normalizer(moment.observation), self._radius)
         # The adversary gets copies, so that writing to them cannot move the real box.
         box = Box(self._box.center.clone(), self._radius.clone())
-        running = torch.tensor(moment.running)
-        return View(
-            box, lambda x: actor.step(x, memory)[0], starts, running, self._generator, self._notes
-        )
+        running, memory = torch.tensor(moment.running), self._memory.clone()
+        self.view = View(box, actor, memory, starts, running, self._generator, self._notes)
+        return self.view
 
     def show(self, seen: Tensor | None) -> Tensor:
         """The second half: the action for `seen`, or for the truth. The memory moves on."""

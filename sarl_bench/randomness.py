@@ -1,7 +1,9 @@
 """Random streams named by a seed and a purpose, so that a checkpoint needs no generator state."""
 
 import hashlib
-from collections.abc import Sequence
+import random
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 import torch
@@ -40,3 +42,18 @@ class Streams:
             for g in self.generators
         ]
         return torch.stack([order.view(epochs * minibatches, -1) for order in orders], 1)
+
+
+@contextmanager
+def seeded_globals(*labels: int | str) -> Iterator[None]:
+    """A user's stochastic policy draws from the global generators; make that repeatable."""
+    states, seed = (random.getstate(), np.random.get_state()), derive_seed(*labels)
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        random.seed(seed)
+        np.random.seed(seed % 2**32)
+        try:
+            yield
+        finally:
+            random.setstate(states[0])
+            np.random.set_state(states[1])

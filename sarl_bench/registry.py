@@ -99,7 +99,8 @@ ENVS = Registry(
 AGENTS = Registry(
     "agent",
     "agents",
-    _in_module("ppo", "ppo", "ppo-adv50", "ppo-adv100", "sa-ppo-sgld", "sa-ppo-convex"),
+    _in_module("ppo", "ppo", "ppo-adv50", "ppo-adv100", "sa-ppo-sgld", "sa-ppo-convex")
+    | _in_module("atla", "atla-ppo"),
 )
 REGULARIZERS = Registry("regulariser", "regularizers", _in_module("distances", "kl", "twice-kl"))
 ATTACKS = Registry(
@@ -108,7 +109,10 @@ ATTACKS = Registry(
     _in_module("uniform", "none", "random")
     | _in_module("critic", "critic")
     | _in_module("mad", "mad")
-    | _in_module("robust_sarsa", "sarsa", "rs", "rs-true", "rs-mad"),
+    | _in_module("robust_sarsa", "sarsa", "rs", "rs-true", "rs-mad")
+    | _in_module("learned", "sa-rl", "pa-ad", "director", "replay")
+    | _in_module("search", "search")
+    | _in_module("black_box", "black-box"),
 )
 REGISTRIES = (ENVS, AGENTS, REGULARIZERS, ATTACKS)
 

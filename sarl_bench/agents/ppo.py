@@ -9,6 +9,7 @@ from torch import Tensor
 
 from sarl_bench.algorithms.ppo_settings import PpoSettings
 from sarl_bench.algorithms.ppo_trainer import Interference, PpoTrainer
+from sarl_bench.algorithms.trainer import Recipe
 from sarl_bench.attacks.critic import DESCENT, low_value
 from sarl_bench.compute import Compute
 from sarl_bench.envs.base import Environment
@@ -32,7 +33,7 @@ _KAPPA = {
 }
 
 
-class PpoRecipe(PpoSettings, frozen=True):
+class PpoRecipe(PpoSettings, Recipe, frozen=True):
     attacked_fraction: float = Field(
         default=0.0, ge=0, le=1, description="Share of rollout steps under the critic attack."
     )

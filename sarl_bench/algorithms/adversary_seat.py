@@ -35,9 +35,8 @@ class AdversarySeat:
         return self._encode(self.player.agent.normalizer(observation))
 
     def perceive(self, moment: Moment, streams: Streams) -> tuple[Tensor, Tensor]:
-        self._view = self.player.look(moment)
-        features = self._encode(self._view.box.center)
+        features = self._encode(self.player.look(moment).box.center)
         return features, features
 
     def execute(self, action: Tensor, streams: Streams) -> Tensor:
-        return self.player.show(self._steer(self._view, action))
+        return self.player.show(self._steer(self.player.view, action))

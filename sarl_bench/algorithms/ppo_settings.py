@@ -4,10 +4,10 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from sarl_bench.algorithms.trainer import Recipe
+from sarl_bench.algorithms.trainer import Settings
 
 
-class PpoSettings(Recipe, frozen=True):
+class PpoSettings(Settings, frozen=True):
     steps_per_iteration: int = Field(default=2048, ge=2, le=2**16, description="One rollout.")
     simulators: int = Field(default=16, ge=1, le=256, description="Share a seed's rollout.")
     epochs: int = Field(default=10, ge=1, le=100, description="Passes over a rollout.")

@@ -46,18 +46,11 @@ class Trainer(Protocol):
     def agent(self, member: int, name: str) -> Agent: ...
 
 
-class Recipe(RegularizerSettings, ABC, frozen=True):
-    """A defense as data: an algorithm's settings, with a regulariser and its solver."""
+class Settings(RegularizerSettings, frozen=True):
+    """What every algorithm is configured with."""
 
     steps: int = Field(ge=1, le=MAX_STEPS, description="Environment steps; schedules follow it.")
     note: str = Field(default="", description="Says so when settings are borrowed.")
-
-    @abstractmethod
-    def trainer(self, env: Environment, seeds: Sequence[int], compute: Compute) -> Trainer: ...
-
-    @abstractmethod
-    def cost(self, env: Environment) -> float:
-        """Rough microseconds of compiled learning per step and seed, for time estimates."""
 
     def changed(self, **changes: object) -> Self:
         """A validated copy. Values may be strings, as they come from the command line."""
@@ -67,3 +60,14 @@ class Recipe(RegularizerSettings, ABC, frozen=True):
             return self.model_validate(self.model_dump() | changes)
         except ValidationError as error:
             raise InputError.from_validation(error) from error
+
+
+class Recipe(Settings, ABC, frozen=True):
+    """A defense as data: an algorithm's settings, with a regulariser and its solver."""
+
+    @abstractmethod
+    def trainer(self, env: Environment, seeds: Sequence[int], compute: Compute) -> Trainer: ...
+
+    @abstractmethod
+    def cost(self, env: Environment) -> float:
+        """Rough microseconds of compiled learning per step and seed, for time estimates."""

@@ -12,8 +12,10 @@ from pydantic import BeforeValidator, ConfigDict, Field, ValidationError, valida
 from sarl_bench.errors import InputError
 
 
-def _split(names: object) -> object:
-    return names.replace(",", " ").split() if isinstance(names, str) else names
+def _split(values: object) -> object:
+    if isinstance(values, str):
+        return values.replace(",", " ").replace(";", " ").split()
+    return [values] if isinstance(values, int | float) else values
 
 
 Seed = Annotated[int, Field(ge=0, lt=2**31)]
@@ -22,6 +24,8 @@ Population = Annotated[int, Field(ge=1, le=128)]
 Episodes = Annotated[int, Field(ge=1, le=100_000)]
 Workers = Annotated[int, Field(ge=1, le=1024)]
 Epsilon = Annotated[float, Field(ge=0, le=1e6, allow_inf_nan=False)]
+Epsilons = Annotated[list[Epsilon], BeforeValidator(_split), Field(min_length=1, max_length=50)]
+Budget = Annotated[float, Field(ge=0.001, le=1000)]
 Names = Annotated[list[str], BeforeValidator(_split), Field(min_length=1)]
 """A list, or one string with commas."""
 
@@ -51,3 +55,9 @@ def check_writable(folder: Path) -> None:
     existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     if not existing.is_dir() or not os.access(existing, os.W_OK):
         raise InputError(f"Cannot write in {folder}: {existing} is not a writable folder.")
+
+
+def check_writable_file(path: Path) -> None:
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Name a file to write.")
+    check_writable(path.parent)

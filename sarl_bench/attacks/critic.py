@@ -4,7 +4,6 @@ import torch
 from torch import Tensor
 
 from sarl_bench.attacks.target import Target
-from sarl_bench.errors import InputError
 from sarl_bench.perturb.search import Objective, Search
 from sarl_bench.player import Adversary, View
 from sarl_bench.policies.agent import Actor, Agent
@@ -51,8 +50,6 @@ def has_critic(agent: Agent) -> bool:
 def critic(target: Target) -> Adversary:
     """Descend the agent's Q(s, pi(x)), or V(x) if it has only that."""
     agent = target.agent
-    if not has_critic(agent):
-        raise InputError(f"{agent.name} has no critic of its own. Use rs, which trains one.")
     if q := agent.mlp("q"):
         return q_adversary(q)
     return lambda view: view.maximize(low_value(agent.networks["value"]), DESCENT)

@@ -1,5 +1,6 @@
 """Successive halving: pick the most harmful of many adversaries on few episodes."""
 
+import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -35,7 +36,7 @@ def race(
     total, played = np.zeros((2, rounds[0][0]))
     field = np.arange(len(total))
     for number, (entrants, episodes) in enumerate(rounds):
-        field = field[:entrants]
+        field, episodes = field[:entrants], math.ceil(episodes * min(target.budget, 1))
         returns = target.try_out(adversaries(field.tolist()), len(field), episodes, name, number)
         total[field] += returns.sum(1)
         played[field] += episodes

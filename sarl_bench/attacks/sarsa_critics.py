@@ -103,8 +103,9 @@ def train_critics(
     data = collect_transitions(target, count * settings.rows)
     streams = Streams([derive_seed(target.seed, "critic", member) for member in range(len(grid))])
     minibatches = settings.rows // _MINIBATCH
-    # A lone critic is done sooner than its update would compile.
-    compute = target.compute.for_updates(count * settings.epochs * minibatches * len(grid) // 4)
+    # Without the robust term the updates are over sooner than they would compile.
+    compute = target.compute if any(weight for _, weight in grid) else Compute()
+    compute = compute.for_updates(count * settings.epochs * minibatches)
     critics = _Critics(target, grid, settings, streams, compute)
     for iteration, chunk in enumerate(zip(*(f.split(settings.rows) for f in data), strict=True)):
         critics.load(Transitions(*chunk))

@@ -32,6 +32,7 @@ class Target:
         compute: For attacks that train networks.
         memo: Keeps finished searches; private to this agent and seed.
         threat: Names the box, for the memo.
+        budget: Scales the effort of every search.
         search_steps: Simulator steps spent so far.
         findings: The settings that the attack chose, for the result row.
     """
@@ -43,6 +44,7 @@ class Target:
     compute: Compute = field(default_factory=Compute)
     memo: Memo = lambda _name, search: search()
     threat: str = ""
+    budget: float = 1.0
     search_steps: int = 0
     findings: dict[str, Any] = field(default_factory=dict)
 

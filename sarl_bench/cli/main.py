@@ -2,11 +2,13 @@
 
 import logging
 import sys
+from typing import Annotated
 
 import typer
 
 from sarl_bench.cli import commands
 from sarl_bench.errors import SarlError
+from sarl_bench.policies.user_code import import_user_module
 
 app = typer.Typer(
     help="The benchmark for reinforcement learning under attacks on observations.",
@@ -15,6 +17,19 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+
+
+@app.callback()
+def _plugins(
+    plugin: Annotated[
+        list[str] | None,
+        typer.Option(help="Import this module or file first, for what it registers."),
+    ] = None,
+) -> None:
+    for module in plugin or ():
+        import_user_module(module)
+
+
 for name, command in commands.COMMANDS.items():
     app.command(name)(command)
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from sarl_bench.errors import InputError
 
@@ -13,6 +13,15 @@ Device = Annotated[str, Option(help="Where networks are updated: cpu or cuda.")]
 FirstSeed = Annotated[int, Option(help="The first seed.")]
 Seeds = Annotated[int, Option(help="How many seeds.")]
 Population = Annotated[int, Option(help="How many seeds train as one batched computation.")]
+AgentFile = Annotated[
+    str,
+    Argument(
+        help="An agent file, a folder of seeds, a released checkpoint, a Stable-Baselines3 zip, "
+        "or module:function."
+    ),
+]
+Env = Annotated[str | None, Option(help="Such as hopper or Hopper-v5.", show_default="the agent's")]
+Episodes = Annotated[int, Option(help="Episodes to report on.")]
 Out = Annotated[Path, Option(help="The folder to write in.")]
 
 

@@ -122,8 +122,10 @@ def judge_released(references: References, cell: Cell, scores: Scores) -> Cell:
     theirs = Sample(cell.published, cell.published_std or 0.0, PAPER_EPISODES)
     cell = _measured(cell, [scores])
     ours, tuned = _sample(cell), cell.attack in _TUNED
-    spread = scores.result("rs").findings.get("spread", 0.0) if tuned else 0.0
+    spread = scores.result("rs" if tuned else cell.attack).findings.get("spread", 0.0)
     band = episode_band(ours, theirs, spread)
+    if cell.metric != RETURN:
+        band = metric_band(cell.metric, theirs.mean)
     natural = scores.result("none").mean
     verdict = judge(ours.mean, band, _broken(references, cell, theirs.mean, natural), tuned)
     if verdict == "fail":
@@ -152,8 +154,8 @@ def judge_stored(references: References, cell: Cell, scores: Scores, seed: int |
 
 
 def metric_band(metric: str, reference: float) -> Band:
-    """Averages over thousands of states barely move: allow a factor of 1.25."""
-    return Band(reference, math.log10(1.25) if metric == LOG_SMOOTHNESS else reference / 4)
+    """Averages over thousands of states come without a spread, and barely move: allow 10%."""
+    return Band(reference, math.log10(1.1) if metric == LOG_SMOOTHNESS else reference / 10)
 
 
 def judge_retrained(references: References, cell: Cell, seeds: Sequence[Scores]) -> Cell:

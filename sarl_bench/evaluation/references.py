@@ -1,37 +1,31 @@
 """Reading `reference_results/`: published numbers, our stored seeds and known differences."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 import pandas as pd
 
 from sarl_bench.errors import InputError
+from sarl_bench.files import shipped_references
 
 FORMAT_VERSION = 1
 PAPER = "sa-mdp"
 
 
-def _shipped_folder() -> Path:
-    """Inside the package in a wheel, and beside it in a checkout."""
-    package = Path(__file__).parents[1]
-    inside = package / "reference_results"
-    return inside if inside.is_dir() else package.parent / "reference_results"
-
-
 @dataclass(frozen=True)
 class References:
-    folder: Path = _shipped_folder()
+    folder: Path = field(default_factory=shipped_references)
 
     @cached_property
     def published(self) -> pd.DataFrame:
         """One row a printed cell, errors included."""
-        return pd.read_csv(_shipped_folder() / "published.csv")
+        return pd.read_csv(shipped_references() / "published.csv")
 
     @cached_property
     def differences(self) -> pd.DataFrame:
         """Cells known to differ from the paper, with what we measured and why."""
-        return pd.read_csv(_shipped_folder() / "differences.csv")
+        return pd.read_csv(shipped_references() / "differences.csv")
 
     @property
     def measured_path(self) -> Path:

@@ -38,6 +38,7 @@ class Scores(BaseModel):
 
     results: list[Result]
     metrics: dict[str, float] = {}
+    warnings: list[str] = []
 
     def result(self, attack: str) -> Result:
         """`best` is the lowest of the paper's attacks."""

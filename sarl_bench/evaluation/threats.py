@@ -1,8 +1,6 @@
 """Threat models: which scale and radius define the box."""
 
-import json
 from dataclasses import dataclass
-from importlib.resources import files
 from typing import Literal
 
 import numpy as np
@@ -10,12 +8,13 @@ import torch
 from torch import Tensor
 
 from sarl_bench.envs.base import Array, Environment
+from sarl_bench.envs.ddpg_scales import DDPG_SCALES
+from sarl_bench.envs.scales import fixed_scale
 from sarl_bench.errors import InputError
 from sarl_bench.policies.agent import Agent
 
 ThreatName = Literal["own", "fixed"]
 THREATS: tuple[ThreatName, ...] = ("own", "fixed")
-FIXED_SCALES_FILE = "fixed_scales.json"
 
 
 @dataclass(frozen=True)
@@ -43,13 +42,6 @@ class Threat:
         return torch.from_numpy(radius).float()
 
 
-def fixed_scale(env: Environment) -> Array | None:
-    """The benchmark's scale, if the environment observes what one of the paper's tasks does."""
-    scales = json.loads(files(__package__).joinpath(FIXED_SCALES_FILE).read_text())["scales"]
-    scale = scales.get(env.family, [])
-    return np.array(scale) if len(scale) == env.observation_size else None
-
-
 def available_threats(agent: Agent, env: Environment) -> list[ThreatName]:
     if agent.scale is None:
         return ["fixed"]
@@ -63,6 +55,8 @@ def make_threat(
     if name == "own" and scale is None:
         raise InputError(f"{agent.name} declares no scale of its own. Use --threat fixed.")
     default = env.epsilon if scale is not None else None
+    if name == "own" and agent.algorithm == "ddpg" and env.family in DDPG_SCALES:
+        default = DDPG_SCALES[env.family].epsilon
     radius = default if epsilon is None else epsilon
     if radius is None:
         units = "raw units" if scale is None else "units of the agent's scale"

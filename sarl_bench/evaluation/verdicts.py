@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from sarl_bench.envs.base import Array
+from sarl_bench.evaluation.results import Result
 
 Verdict = Literal["pass", "fail", "inconclusive", "differs", "stronger", "not-run"]
 
@@ -23,6 +24,10 @@ class Sample(NamedTuple):
     mean: float
     std: float
     episodes: int
+
+    @classmethod
+    def of(cls, result: Result) -> "Sample":
+        return cls(result.mean, result.std, result.episodes)
 
     @property
     def variance_of_mean(self) -> float:

@@ -66,6 +66,9 @@ def _relu_lines(lower: Tensor, upper: Tensor) -> tuple[Line, Line]:
     return below, above
 
 
+LINES = {"tanh": _tanh_lines, "relu": _relu_lines}
+
+
 def enclosing_lines(activation: Activation, lower: Tensor, upper: Tensor) -> tuple[Line, Line]:
     """The lines below and above the activation on [lower, upper], element by element."""
-    return (_tanh_lines if activation == "tanh" else _relu_lines)(lower, upper)
+    return LINES[activation](lower, upper)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Protocol
 
 from torch import Tensor
@@ -41,6 +42,7 @@ class Agent:
         networks: Whichever it has of `value` (V(s)), `q` (Q(s, a)), `rs` (a Robust Sarsa critic)
             and `adversary` (a learned perturbation).
         settings: How it was trained.
+        companions: Other files that it was read from.
     """
 
     name: str
@@ -55,6 +57,7 @@ class Agent:
     reward_scale: float | None = None
     networks: Mapping[str, Actor] = field(default_factory=dict)
     settings: Mapping[str, Any] = field(default_factory=dict)
+    companions: tuple[Path, ...] = ()
 
     @property
     def observation_size(self) -> int:

@@ -1,5 +1,6 @@
-"""Reading `torch.save` files without running their code."""
+"""Reading `torch.save` files and pickles without running their code."""
 
+import io
 import pickle
 import warnings
 from pathlib import Path
@@ -57,7 +58,9 @@ class Record:
 
     def array(self) -> Array:
         """The floats of a recorded NumPy array or scalar."""
-        if self.state is None:
+        if type(self).__name__.endswith("_frombuffer"):
+            content, dtype, shape = self.arguments[:3]
+        elif self.state is None:
             shape, (dtype, content) = (), self.arguments
         else:
             _, shape, dtype, _, content = self.state
@@ -76,3 +79,13 @@ def read_checkpoint(source: Path | IO[bytes], name: str) -> Any:
             f"{name} is not a checkpoint that can be read safely: it is damaged, or loading it "
             "would run code. If you trust it, load it in a function and pass module:function."
         ) from error
+
+
+class _InertUnpickler(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> type[Record]:
+        return type(f"{module}.{name}", (Record,), {})
+
+
+def read_pickle(content: bytes) -> Any:
+    """Plain containers as they are, and every class or function as a `Record`: nothing is imported."""
+    return _InertUnpickler(io.BytesIO(content)).load()

@@ -6,14 +6,15 @@ import numpy as np
 import torch
 
 from sarl_bench.errors import InputError, NotFiniteError, SarlError
+from sarl_bench.files import MAX_FILE_BYTES
 from sarl_bench.policies.agent import Agent
 from sarl_bench.policies.agent_file import SUFFIX, read_agent_file
 from sarl_bench.policies.checkpoints import read_checkpoint
 from sarl_bench.policies.lstm import Lstm
 from sarl_bench.policies.network import Mlp
+from sarl_bench.policies.released_ddpg import released_ddpg_agent
 from sarl_bench.policies.released_ppo import released_ppo_agent
-
-MAX_FILE_BYTES = 2**30
+from sarl_bench.policies.stable_baselines import is_sb3_zip, read_sb3_agent
 
 
 def agent_files(path: Path) -> list[Path]:
@@ -31,9 +32,14 @@ def _read(path: Path) -> Agent:
     # A safetensors file opens with eight bytes of length and then its JSON header.
     if start[8:] == b"{":
         return read_agent_file(path)
+    if is_sb3_zip(path):
+        return read_sb3_agent(path)
     checkpoint = read_checkpoint(path, str(path))
     if "policy_model" in checkpoint:
         return released_ppo_agent(checkpoint, path.stem)
+    if "fc_action.0.weight" in checkpoint:
+        # These files share one name; the folder two levels up names the method.
+        return released_ddpg_agent(checkpoint, "/".join(path.resolve().parts[-3:]))
     raise InputError(
         f"{path} holds tensors in a layout that is not known. "
         "Build the network in a function and pass it as module:function."
@@ -58,7 +64,7 @@ def _check_whole(agent: Agent, path: Path) -> None:
 
 
 def read_agent(path: Path) -> Agent:
-    """Our own agent file or a released checkpoint. No code in the file is run."""
+    """Our agent file, a released checkpoint or a Stable-Baselines3 zip. No code in the file is run."""
     if not path.is_file():
         raise InputError(f"There is no file {path}. Check the path.")
     size = path.stat().st_size

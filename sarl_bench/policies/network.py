@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import ClassVar, Literal
@@ -10,7 +11,7 @@ from typing import ClassVar, Literal
 import torch
 from torch import Tensor
 
-Activation = Literal["tanh", "relu"]
+Activation = Literal["tanh", "relu", "elu", "leaky_relu", "silu", "gelu"]
 
 
 def take_rows(table: Tensor, rows: Tensor) -> Tensor:
@@ -19,7 +20,7 @@ def take_rows(table: Tensor, rows: Tensor) -> Tensor:
 
 
 def activate(activation: Activation, x: Tensor) -> Tensor:
-    return torch.tanh(x) if activation == "tanh" else torch.relu(x)
+    return getattr(torch.nn.functional, activation)(x)
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,14 @@ class Mlp:
         layers = [Linear(tensors[f"{i}.weight"], tensors[f"{i}.bias"]) for i in range(count)]
         return cls(tuple(layers), activation, squash)
 
+    @classmethod
+    def from_torch_layers(
+        cls, weights: Mapping[str, Tensor], names: Iterable[str], activation: Activation = "tanh"
+    ) -> Mlp:
+        """One member, from the named `torch.nn.Linear` layers of a state dict."""
+        pairs = ((weights[f"{name}.weight"], weights[f"{name}.bias"]) for name in names)
+        return cls(tuple(Linear(w.float()[None], b.float()[None]) for w, b in pairs), activation)
+
     def tensors(self) -> dict[str, Tensor]:
         return {
             f"{index}.{name}": tensor
@@ -108,3 +117,9 @@ class Mlp:
 
     def step(self, x: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
         return self(x), memory
+
+
+def linear_layers(weights: Mapping[str, Tensor], prefix: str) -> list[str]:
+    """The names, in order, of the numbered layers under a prefix of a state dict."""
+    found = (re.fullmatch(rf"{re.escape(prefix)}\.(\d+)\.weight", key) for key in weights)
+    return [f"{prefix}.{index}" for index in sorted(int(match[1]) for match in found if match)]

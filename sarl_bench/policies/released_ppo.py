@@ -10,7 +10,7 @@ from sarl_bench.envs.base import Array
 from sarl_bench.policies.agent import Actor, Agent
 from sarl_bench.policies.checkpoints import SIMULATOR_CLASSES, Record
 from sarl_bench.policies.lstm import Lstm
-from sarl_bench.policies.network import Linear, Mlp
+from sarl_bench.policies.network import Mlp, linear_layers
 from sarl_bench.policies.normalizer import STD_OFFSET, Normalizer
 
 # The authors' evaluation overwrites every log-std with -100, and some files were saved after it.
@@ -30,15 +30,8 @@ def _network(weights: Mapping[str, Tensor]) -> Actor:
             | pair("recurrent", "lstm.{}_hh_l0")
             | pair("output", output + ".{}")
         )
-    depth = sum(key.startswith("affine_layers.") for key in weights) // 2
-    names = [f"affine_layers.{index}" for index in range(depth)]
-    names.append("final_mean" if "final_mean.weight" in weights else "final")
-    return Mlp(
-        tuple(
-            Linear(weights[f"{name}.weight"].float()[None], weights[f"{name}.bias"].float()[None])
-            for name in names
-        )
-    )
+    final = "final_mean" if "final_mean.weight" in weights else "final"
+    return Mlp.from_torch_layers(weights, [*linear_layers(weights, "affine_layers"), final])
 
 
 def _std(statistics: Record) -> Array:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from sarl_bench.evaluation.cells import Cell
+from sarl_bench.report.numbers import interval, number, with_spread
 from sarl_bench.tasks.grid import TABLES
 
 LEGEND = (
@@ -27,23 +28,14 @@ class Grid(NamedTuple):
     notes: list[str]
 
 
-def number(value: float) -> str:
-    """About four significant digits, never with an exponent."""
-    return f"{value:.0f}" if abs(value) >= 100 else f"{value:.{1 if abs(value) >= 10 else 2}f}"
-
-
-def _with_spread(mean: float, std: float | None) -> str:
-    return number(mean) if std is None else f"{number(mean)} ± {number(std)}"
-
-
 def cell_lines(cell: Cell | None) -> list[str]:
     if cell is None:
         return []
-    lines = [] if cell.mean is None else [_with_spread(cell.mean, cell.std)]
+    lines = [] if cell.mean is None else [with_spread(cell.mean, cell.std)]
     if cell.published is not None:
         lines.append(f"paper {number(cell.published)}")
     if cell.low is not None and cell.high is not None:
-        lines.append(f"[{number(cell.low)}, {number(cell.high)}]")
+        lines.append(interval(cell.low, cell.high))
     return [*lines, cell.verdict]
 
 

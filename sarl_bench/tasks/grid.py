@@ -11,6 +11,7 @@ from sarl_bench.registry import AGENTS
 TABLES = {
     1: "PPO and SA-PPO under attack",
     4: "Sarsa against Robust Sarsa, on PPO",
+    8: "Certified KL bounds of PPO",
 }
 DEFAULT_RETRAINED = {("hopper", agent) for agent in ("ppo", "sa-ppo-sgld", "sa-ppo-convex")}
 

@@ -1,7 +1,6 @@
 """Train, and attack each agent as soon as it is ready."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from sarl_bench.compute import Compute
@@ -10,29 +9,16 @@ from sarl_bench.errors import NotFiniteError
 from sarl_bench.evaluation.results import Scores
 from sarl_bench.evaluation.threats import make_threat
 from sarl_bench.tasks.runner import Runner
-from sarl_bench.tasks.scoring import ScoreTask, attack_seconds
+from sarl_bench.tasks.scoring import Battery, ScoreTask
 from sarl_bench.tasks.sources import Source
 from sarl_bench.tasks.task import Task
 from sarl_bench.tasks.training import Trained, TrainTask
 
 
-@dataclass(frozen=True)
-class Battery:
-    """What to measure on an agent, in the paper's threat model."""
-
-    attacks: tuple[str, ...]
-    metrics: tuple[str, ...] = ()
-    episodes: int = 50
-    seed: int = 0
-
-    def task(self, source: Source, env: str, compute: Compute) -> ScoreTask:
-        threat = make_threat("own", source.agent, source.environment(env))
-        return ScoreTask(
-            compute, source, env, threat, self.attacks, self.episodes, self.seed, self.metrics
-        )
-
-    def seconds(self, env: str) -> float:
-        return sum(attack_seconds(a, get_environment(env), self.episodes) for a in self.attacks)
+def paper_task(source: Source, env: str, battery: Battery, compute: Compute) -> ScoreTask:
+    """Under the paper's threat model."""
+    threat = make_threat("own", source.agent, source.environment(env))
+    return ScoreTask(compute, source, env, threat, battery)
 
 
 class Run(NamedTuple):
@@ -59,13 +45,15 @@ def train_and_attack(runner: Runner, plan: Mapping[TrainTask, Battery]) -> list[
         if isinstance(train, TrainTask):
             paths = train.unpack(trained, runner.store.root / train.key)
             attacked[train] = {
-                seed: plan[train].task(Source.from_file(path), train.env, runner.compute)
+                seed: paper_task(Source.from_file(path), train.env, plan[train], runner.compute)
                 for seed, path in paths.items()
             }
             yield from attacked[train].values()
 
     unfinished = [train for train in plan if not runner.store.read(train.key, Trained)]
-    later = sum(plan[train].seconds(train.env) * len(train.seeds) for train in unfinished)
+    later = sum(
+        plan[train].seconds(get_environment(train.env)) * len(train.seeds) for train in unfinished
+    )
     outcomes = runner.run(list(plan), attack, later)
     for train in plan:
         if faults := outcomes[train.key].faults:

@@ -7,24 +7,25 @@ from typing import Any
 import pandas as pd
 
 from sarl_bench.attacks.robust_sarsa import winning_critic
+from sarl_bench.evaluation.certificates import paper_method
 from sarl_bench.evaluation.references import FORMAT_VERSION, References
-from sarl_bench.evaluation.results import LOG_SMOOTHNESS, Scores
+from sarl_bench.evaluation.results import Scores
 from sarl_bench.files import write_atomically
 from sarl_bench.policies.agent_file import serialize_agent
 from sarl_bench.registry import BEST, PAPER_ATTACKS
 from sarl_bench.tasks.fingerprint import code_digest, library_versions
-from sarl_bench.tasks.pipeline import Battery, train_and_attack
+from sarl_bench.tasks.pipeline import train_and_attack
 from sarl_bench.tasks.runner import Runner
-from sarl_bench.tasks.scoring import ScoreTask
+from sarl_bench.tasks.scoring import Battery, ScoreTask
 from sarl_bench.tasks.training import TrainTask
 
-BATTERY = Battery(("none", *PAPER_ATTACKS, "sarsa"), metrics=(LOG_SMOOTHNESS,))
+_ATTACKS = ("none", *PAPER_ATTACKS, "sarsa")
 
 
 def _row(train: TrainTask, task: ScoreTask, scores: Scores) -> dict[str, Any]:
     row: dict[str, Any] = {"format": FORMAT_VERSION, "env": train.env, "agent": train.agent}
-    row |= {"seed": task.source.agent.seed, "episodes": task.episodes}
-    for attack in (*task.attacks, BEST):
+    row |= {"seed": task.source.agent.seed, "episodes": task.battery.episodes}
+    for attack in (*task.battery.attacks, BEST):
         result = scores.result(attack)
         row |= {attack: round(result.mean, 2), f"{attack}_std": round(result.std, 2)}
     row |= {name: float(f"{value:.4g}") for name, value in scores.metrics.items()}
@@ -50,7 +51,11 @@ def add_references(
     runner: Runner, references: References, trainings: Sequence[TrainTask]
 ) -> list[dict[str, Any]]:
     """Add or replace one row a seed, with its curve, and keep the median seed's agent."""
-    runs = train_and_attack(runner, {train: BATTERY for train in trainings})
+    plan = {
+        train: Battery(_ATTACKS, smoothness=True, certify=paper_method(train.agent))
+        for train in trainings
+    }
+    runs = train_and_attack(runner, plan)
     rows = [_row(run.train, run.task, run.scores) for run in runs]
     table = pd.concat([frame for frame in (references.measured, pd.DataFrame(rows)) if len(frame)])
     table = table.drop_duplicates(["env", "agent", "seed"], keep="last")

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from sarl_bench.envs.lookup import get_environment
 from sarl_bench.evaluation.cells import (
     Cell,
     Row,
@@ -11,12 +12,13 @@ from sarl_bench.evaluation.cells import (
     judge_retrained,
     judge_stored,
 )
+from sarl_bench.evaluation.certificates import paper_method
 from sarl_bench.evaluation.references import References
-from sarl_bench.evaluation.results import RETURN
+from sarl_bench.evaluation.results import LOG_SMOOTHNESS, RETURN
 from sarl_bench.tasks.grid import released_file
-from sarl_bench.tasks.pipeline import Battery, train_and_attack
+from sarl_bench.tasks.pipeline import paper_task, train_and_attack
 from sarl_bench.tasks.runner import Runner
-from sarl_bench.tasks.scoring import ScoreTask
+from sarl_bench.tasks.scoring import Battery, ScoreTask
 from sarl_bench.tasks.sources import Source
 from sarl_bench.tasks.training import training_tasks
 
@@ -30,8 +32,9 @@ Blanks = Mapping[Row, Sequence[Cell]]
 
 
 def _battery(cells: Sequence[Cell], episodes: int = 50, seed: int = 0) -> Battery:
-    metrics = dict.fromkeys(cell.metric for cell in cells if cell.metric != RETURN)
-    return Battery(attacks_for(cells), tuple(metrics), episodes, seed)
+    metrics = {cell.metric for cell in cells}
+    certify = paper_method(cells[0].agent) if metrics - {RETURN, LOG_SMOOTHNESS} else None
+    return Battery(attacks_for(cells), episodes, LOG_SMOOTHNESS in metrics, certify, seed=seed)
 
 
 def _not_run(cells: Sequence[Cell], note: str) -> list[Cell]:
@@ -42,7 +45,9 @@ def fill_released(runner: Runner, references: References, rows: Blanks, folder: 
     tasks: dict[Row, ScoreTask] = {}
     for row, cells in rows.items():
         if path := released_file(folder, row):
-            tasks[row] = _battery(cells).task(Source.from_file(path), row.env, runner.compute)
+            tasks[row] = paper_task(
+                Source.from_file(path), row.env, _battery(cells), runner.compute
+            )
     outcomes = runner.run(list(tasks.values()))
     filled = []
     for row, cells in rows.items():
@@ -59,7 +64,7 @@ def fill_stored(runner: Runner, references: References, rows: Blanks) -> list[Ce
         if (path := references.agent_path(row.env, row.agent)).exists():
             battery = _battery(cells, STORED_EPISODES, _FRESH_ATTACK_SEED)
             source = Source.from_file(path, stored_critic=True)
-            tasks[row] = battery.task(source, row.env, runner.compute)
+            tasks[row] = paper_task(source, row.env, battery, runner.compute)
     outcomes = runner.run(list(tasks.values()))
     filled = []
     for row, cells in rows.items():
@@ -68,7 +73,7 @@ def fill_stored(runner: Runner, references: References, rows: Blanks) -> list[Ce
             filled += [judge_stored(references, c, outcomes[task.key], seed) for c in cells]
         else:
             (train,) = training_tasks(row.agent, row.env, [0], runner.compute)
-            minutes = (train.seconds + _battery(cells).seconds(row.env)) / 60
+            minutes = (train.seconds + _battery(cells).seconds(get_environment(row.env))) / 60
             command = f"sarl-bench references {row.agent} {row.env}"
             filled += _not_run(cells, f"`{command}` takes about {minutes:.0f} core-minutes")
     return filled

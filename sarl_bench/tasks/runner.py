@@ -73,7 +73,8 @@ class Runner:
             return outcomes
         # Starting a worker takes seconds, so one task or a few brief ones run right here.
         alone = len(queue) == 1 or sum(task.seconds for task in queue) < _BRIEF_SECONDS
-        drain = self._here if self.workers == 1 or (alone and not later_seconds) else self._in_pool
+        here = self.workers == 1 or (alone and not later_seconds) or queue[0].stays_here
+        drain = self._here if here else self._in_pool
         with (
             Display(queue, later_seconds, self.workers) as display,
             closing(drain(queue, display)) as finished,  # type: ignore[type-var]

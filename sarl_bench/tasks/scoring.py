@@ -1,29 +1,70 @@
 """The task that attacks one agent under one threat model."""
 
+import pickle
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property, partial
 
-from sarl_bench.attacks.target import Target
+import cloudpickle
+
+from sarl_bench.attacks.budgets import thousands_of_steps
+from sarl_bench.attacks.diagnosis import Diagnosis, diagnose
+from sarl_bench.attacks.estimated_gradients import with_averaged_gradients, with_queried_gradients
+from sarl_bench.attacks.target import Target, Tensors
 from sarl_bench.compute import Progress
-from sarl_bench.envs.base import Environment
+from sarl_bench.envs.base import Array, Environment
 from sarl_bench.envs.lookup import get_environment
-from sarl_bench.evaluation.episodes import reported_returns
+from sarl_bench.evaluation.certificates import Method, certificates
+from sarl_bench.evaluation.episodes import reported_returns, trace
+from sarl_bench.evaluation.red_flags import diagnosis_flags, result_flags
 from sarl_bench.evaluation.results import LOG_SMOOTHNESS, Result, Scores
 from sarl_bench.evaluation.smoothness import log_smoothness
 from sarl_bench.evaluation.threats import Threat
+from sarl_bench.player import Adversary
+from sarl_bench.policies.user_code import blaming
+from sarl_bench.randomness import seeded_globals
 from sarl_bench.registry import ATTACKS
 from sarl_bench.tasks.fingerprint import fingerprint
 from sarl_bench.tasks.sources import Source
 from sarl_bench.tasks.store import Store
-from sarl_bench.tasks.task import Task, step_cost
+from sarl_bench.tasks.task import Task, one_thread, step_cost
 
 # For time estimates: episodes of search, and seconds spent on networks.
-_SEARCH_COST = {"rs": (250, 110), "rs-true": (250, 120), "rs-mad": (70, 0), "sarsa": (60, 10)}
+_SCAN_COST = {"rs": (250, 90), "rs-true": (250, 100), "rs-mad": (70, 0), "sarsa": (90, 15)}
+_BUDGETS = {"search": "search", "director": "director", "sa-rl": "scan", "pa-ad": "scan"}
 
 
-def attack_seconds(attack: str, env: Environment, episodes: int, searches: bool = True) -> float:
-    more, fixed = _SEARCH_COST.get(attack, (0, 0)) if searches else (0, 0)
-    return fixed + 1 + (episodes + more) * env.max_steps * step_cost(env.family) / 1e6
+@dataclass(frozen=True)
+class Battery:
+    """What to measure on an agent.
+
+    Attributes:
+        smoothness: Whether to measure log smoothness too.
+        certify: The relaxation for certificates, if they are wanted.
+        diagnose: Whether to check for masked gradients, and work around them.
+        seed: Of the searches and of the reported episodes.
+        budget: Scales the effort of every search.
+    """
+
+    attacks: tuple[str, ...]
+    episodes: int = 50
+    smoothness: bool = False
+    certify: Method | None = None
+    diagnose: bool = False
+    seed: int = 0
+    budget: float = 1.0
+
+    def attack_seconds(self, attack: str, env: Environment) -> float:
+        searched, fixed = _SCAN_COST.get(attack, (0, 0))
+        if attack in _BUDGETS:
+            searched = 1200 * thousands_of_steps(env, _BUDGETS[attack]) // env.max_steps
+        steps = (self.episodes + searched * self.budget) * env.max_steps
+        return fixed * self.budget + 1 + steps * step_cost(env.family) / 1e6
+
+    def seconds(self, env: Environment) -> float:
+        certifying = 3 * self.attack_seconds("none", env) if self.certify else 0
+        return certifying + sum(self.attack_seconds(attack, env) for attack in self.attacks)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,77 +77,120 @@ class ScoreTask(Task[Scores]):
     source: Source
     env: str
     threat: Threat
-    attacks: tuple[str, ...]
-    episodes: int
-    seed: int = 0
-    metrics: tuple[str, ...] = ()
+    battery: Battery
 
     @property
     def label(self) -> str:
-        agent = self.source.agent
+        agent, attacks = self.source.agent, self.battery.attacks
         seed = "" if agent.seed is None else f" seed {agent.seed}"
-        what = self.attacks[0] if len(self.attacks) == 1 else f"{len(self.attacks)} attacks"
+        what = f"{len(attacks)} attacks" if attacks[1:] else (*attacks, "certificates")[0]
         return f"score {agent.name}{seed} on {self.env} ({what}, {self.threat.name})"
 
-    @property
-    def seconds(self) -> float:
-        return sum(map(self._seconds_for, self.attacks))
-
-    def _seconds_for(self, attack: str) -> float:
-        stored = "rs" in self.source.agent.networks and attack in ("rs", "rs-mad")
-        return attack_seconds(attack, self._environment, self.episodes, searches=not stored)
-
     @cached_property
+    def seconds(self) -> float:
+        if "rs" in self.source.agent.networks:
+            return len(self.battery.attacks) * self.battery.attack_seconds("mad", self._environment)
+        return self.battery.seconds(self._environment)
+
+    @property
+    def stays_here(self) -> bool:
+        try:
+            cloudpickle.dumps(self.source)
+        except (pickle.PicklingError, TypeError, RuntimeError):
+            return True
+        return False
+
+    @property
     def _environment(self) -> Environment:
         return get_environment(self.env)
 
     def identity(self) -> tuple[object, ...]:
-        return *self._victim(), self._box(), self.attacks, self.episodes, self.metrics
+        return self.source.digest, self.env, self._box, self.battery
 
-    def _victim(self) -> tuple[object, ...]:
-        return self.source.digest, self.env, self.seed, self.compute.model_dump()
-
+    @property
     def _box(self) -> str:
         return f"{self.threat.name}-{self.threat.epsilon!r}"
 
+    @cached_property
     def _folder(self) -> str:
-        return f"attack/{fingerprint(*self._victim())}"
-
-    def target(self, store: Store) -> Target:
-        """A new target whose searches are those that this task keeps in the store."""
-        agent, folder = self.source.agent, self._folder()
-        return Target(
-            agent,
-            self._environment,
-            self.threat.radius(agent),
-            self.seed,
-            self.compute,
-            lambda name, search: store.tensors_once(f"{folder}/{name}", search),
-            self._box(),
+        """Shared by all tasks whose searches would come out the same."""
+        effort = self.battery.seed, self.battery.budget, self.battery.diagnose
+        return (
+            f"attack/{fingerprint(self.source.digest, self.env, effort, self.compute.model_dump())}"
         )
 
-    def _attack(self, store: Store, attack: str) -> Result:
-        target = self.target(store)
-        returns = reported_returns(target, ATTACKS[attack](target), self.episodes)
+    def target(self, store: Store, diagnosis: Diagnosis | None = None) -> Target:
+        """A new target whose searches are those that this task keeps in the store."""
+        agent = self.source.agent
+        radius, folder = self.threat.radius(agent), self._folder
+        if diagnosis and diagnosis.masked:
+            agent = with_queried_gradients(agent, radius)
+        elif diagnosis and diagnosis.stochastic:
+            agent = with_averaged_gradients(agent)
+
+        def memo(name: str, search: Callable[[], Tensors]) -> Tensors:
+            # Seeded by its name, a search does not depend on which others were already stored.
+            with seeded_globals(self.battery.seed, name):
+                return store.tensors_once(f"{folder}/{name}", search)
+
+        effort = self.battery.seed, self.compute, memo, self._box, self.battery.budget
+        return Target(agent, self._environment, radius, *effort)
+
+    def _diagnosis(self, store: Store) -> Diagnosis | None:
+        if not self.battery.diagnose:
+            return None
+        with seeded_globals(self.battery.seed):
+            return diagnose(self.target(store))
+
+    @contextmanager
+    def _attacking(
+        self, store: Store, diagnosis: Diagnosis | None, attack: str
+    ) -> Iterator[tuple[Target, Adversary]]:
+        target = self.target(store, diagnosis)
+        theirs = attack not in ATTACKS.built_in
+        with (
+            seeded_globals(self.battery.seed),
+            blaming(f"The attack {attack}") if theirs else nullcontext(),
+        ):
+            yield target, ATTACKS[attack](target)
+
+    def _result(self, store: Store, diagnosis: Diagnosis | None, attack: str) -> Result:
+        with self._attacking(store, diagnosis, attack) as (target, adversary):
+            returns = reported_returns(target, adversary, self.battery.episodes)
         return Result(
             attack=attack,
             threat=self.threat.name,
             epsilon=self.threat.epsilon,
             mean=returns.mean(),
             std=returns.std(),
-            episodes=self.episodes,
+            episodes=len(returns),
             search_steps=target.search_steps,
             findings=target.findings,
         )
 
+    def trace(self, store: Store, attack: str) -> dict[str, Array]:
+        """The very episodes behind this attack's result."""
+        with one_thread(), self._attacking(store, self._diagnosis(store), attack) as attacking:
+            return trace(*attacking, self.battery.episodes)
+
     def work(self, store: Store, progress: Progress) -> Scores:
-        results, spent, total = [], 0.0, self.seconds
-        for attack in self.attacks:
-            name = f"{self._folder()}/{attack}-{self._box()}-{self.episodes}"
-            results.append(store.once(name, Result, partial(self._attack, store, attack)))
-            spent += self._seconds_for(attack)
-            progress(spent / total)
+        battery, diagnosis, env = self.battery, self._diagnosis(store), self._environment
+        results, spent = [], 0.0
+        for attack in battery.attacks:
+            name = f"{self._folder}/{attack}-{self._box}-{battery.episodes}"
+            results.append(
+                store.once(name, Result, partial(self._result, store, diagnosis, attack))
+            )
+            spent += battery.attack_seconds(attack, env)
+            progress(spent / battery.seconds(env))
         metrics = {}
-        if LOG_SMOOTHNESS in self.metrics:
+        if battery.certify:
+            metrics = certificates(self.target(store), battery.episodes, battery.certify)
+        if battery.smoothness:
             metrics[LOG_SMOOTHNESS] = log_smoothness(self.target(store))
-        return Scores(results=results, metrics=metrics)
+        warnings = list(result_flags(results))
+        if diagnosis:
+            warnings += diagnosis_flags(
+                diagnosis, bool(self.source.agent.settings.get("stochastic"))
+            )
+        return Scores(results=results, metrics=metrics, warnings=warnings)

@@ -1,6 +1,8 @@
 """A unit of work, as data."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar, Generic, TypeVar
@@ -20,6 +22,17 @@ _STEP_COST = {"halfcheetah": 45, "walker2d": 110, "ant": 190, "humanoid": 380, "
 
 def step_cost(family: str | None) -> float:
     return _STEP_COST.get(family or "", 50)
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """The networks are too small for threads to help, and their number would affect rounding."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +55,11 @@ class Task(ABC, Generic[Outcome]):
     def seconds(self) -> float:
         """A rough estimate on one core."""
 
+    @property
+    def stays_here(self) -> bool:
+        """Whether it holds an object that cannot be sent to another process."""
+        return False
+
     @abstractmethod
     def identity(self) -> tuple[object, ...]: ...
 
@@ -53,10 +71,5 @@ class Task(ABC, Generic[Outcome]):
         return f"{self.kind}/{fingerprint(self.identity(), self.compute.model_dump())}"
 
     def run(self, store: Store, progress: Progress = lambda _done: None) -> Outcome:
-        # The networks are too small for threads to help, and their number would affect rounding.
-        threads = torch.get_num_threads()
-        torch.set_num_threads(1)
-        try:
+        with one_thread():
             return store.once(self.key, self.outcome_type, lambda: self.work(store, progress))
-        finally:
-            torch.set_num_threads(threads)

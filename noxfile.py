@@ -1,0 +1,72 @@
+"""`nox` runs lint, types and tests. `nox -s reproduce -- ARGS` runs `sarl-bench reproduce ARGS`."""
+
+import hashlib
+import sys
+from pathlib import Path
+
+import nox
+
+nox.options.default_venv_backend = "venv"
+nox.options.reuse_venv = "yes"
+nox.options.sessions = ["lint", "types", "tests"]
+
+PROJECT = nox.project.load_toml("pyproject.toml")
+LIRPA = ("auto_LiRPA==0.3", "torch==1.12.1", "numpy==1.23.5", "tqdm==4.67.1")
+
+
+def install(session: nox.Session, *groups: str, package: bool = True) -> None:
+    """Install pinned versions, unless this environment already has these very ones."""
+    wanted = ["-e", "."] * package + list(nox.project.dependency_groups(PROJECT, *groups))
+    inputs = b"".join(Path(name).read_bytes() for name in ("pyproject.toml", "constraints.txt"))
+    stamp = Path(session.virtualenv.location, f"installed-{hashlib.sha256(inputs).hexdigest()}")
+    if not stamp.exists():
+        session.install("--no-compile", "--constraint", "constraints.txt", *wanted)
+        stamp.touch()
+
+
+@nox.session
+def reproduce(session: nox.Session) -> None:
+    """Reproduce the paper's tables."""
+    install(session)
+    session.run("sarl-bench", "reproduce", *session.posargs)
+
+
+@nox.session
+def tests(session: nox.Session) -> None:
+    """Run the unit tests and check the stored agents."""
+    install(session, "test")
+    session.run("pytest", "--numprocesses=auto", "--dist=worksteal", *session.posargs)
+
+
+@nox.session
+def lint(session: nox.Session) -> None:
+    """Check style, formatting and the direction of imports."""
+    install(session, "lint", package=False)
+    session.run("ruff", "check", ".")
+    session.run("ruff", "format", "--check", ".")
+    session.run("lint-imports", "--no-cache")
+
+
+@nox.session
+def types(session: nox.Session) -> None:
+    """Check the source's types."""
+    install(session, "types")
+    session.run("mypy")
+
+
+@nox.session
+def lirpa(session: nox.Session) -> None:
+    """Test our bounds and the adapter against auto_LiRPA, which needs Python 3.10 installed."""
+    install(session, "test")
+    oracle = Path(session.virtualenv.location, "oracle")
+    python = str(oracle / ("Scripts/python" if sys.platform == "win32" else "bin/python"))
+    session.run(sys.executable, "-m", "virtualenv", "-q", "-p", "3.10", str(oracle), external=True)
+    session.run(python, "-m", "pip", "install", "--quiet", "--no-compile", *LIRPA, external=True)
+    session.run("pytest", "tests/lirpa", *session.posargs, env={"SARL_BENCH_LIRPA_PYTHON": python})
+
+
+@nox.session
+def bench(session: nox.Session) -> None:
+    """Time training and attacks beside SBX, on one core. Keep the machine otherwise idle."""
+    install(session, "bench")
+    session.run("python", "tests/perf/bench.py", *session.posargs)

@@ -1,0 +1,161 @@
+"""`score`: how much return an agent keeps under attack."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from sarl_bench.api.arguments import (
+    Budget,
+    Episodes,
+    Epsilons,
+    Names,
+    Seed,
+    Workers,
+    check_writable_file,
+    checked,
+)
+from sarl_bench.attacks.suite import SUITE_EPISODES, SUITE_VERSION, check_applicable, suite_for
+from sarl_bench.compute import Device
+from sarl_bench.envs.base import Environment
+from sarl_bench.errors import InputError
+from sarl_bench.evaluation.scorecard import Provenance, Scorecard
+from sarl_bench.evaluation.threats import Threat, ThreatName, available_threats, make_threat
+from sarl_bench.files import write_atomically
+from sarl_bench.policies.agent import Agent
+from sarl_bench.registry import ATTACKS, BEST
+from sarl_bench.tasks.entries import keep_entry
+from sarl_bench.tasks.fingerprint import code_digest, library_versions
+from sarl_bench.tasks.runner import Runner
+from sarl_bench.tasks.score_plan import ScorePlan
+from sarl_bench.tasks.scoring import Battery
+from sarl_bench.tasks.sources import AgentLike, Source, resolve
+from sarl_bench.tasks.store import Store
+
+MAX_TRACED_NUMBERS = 10**9
+
+
+def load(agent: AgentLike, env: str | None = None) -> Agent:
+    """One agent, from a file, a folder that holds one, or code (which needs `env`)."""
+    first, *others = resolve(agent, env)
+    if others:
+        raise InputError(
+            f"{agent} holds several agents. Load one file, or pass the folder to score."
+        )
+    return first.agent
+
+
+def _attacks(names: Sequence[str] | None, agent: Agent) -> list[str]:
+    if names is None:
+        return list(suite_for(agent))
+    chosen = [BEST if name.lower() == BEST else ATTACKS.canonical(name) for name in names]
+    for attack in chosen:
+        check_applicable(attack, agent)
+    return list(dict.fromkeys(chosen))
+
+
+def _deviations(run: Provenance, agent: Agent, threats: Sequence[Threat]) -> list[str]:
+    departures = {
+        "other attacks than the suite": set(_attacks(run.attacks, agent)) != set(suite_for(agent)),
+        f"other than {SUITE_EPISODES} episodes": run.episodes != SUITE_EPISODES,
+        "another search budget": run.budget != 1,
+        "another seed": run.seed != 0,
+        "a radius or task that is not standard": not all(threat.standard for threat in threats),
+    }
+    return [reason for reason, applies in departures.items() if applies]
+
+
+@contextmanager
+def runner_for(sources: Sequence[Source], workers: int | None, device: Device) -> Iterator[Runner]:
+    """Results for code are never reused, so they stay out of the lasting store."""
+    runner = Runner.configured(workers, device)
+    with tempfile.TemporaryDirectory(prefix="sarl-bench-") as folder:
+        yield runner if sources[0].is_file else replace(runner, store=Store(Path(folder)))
+
+
+def _one_method(sources: Sequence[Source], env: str | None) -> Environment:
+    kinds = {(source.agent.name, source.environment(env).name) for source in sources}
+    if len(kinds) > 1:
+        listed = ", ".join(f"{name} on {task}" for name, task in sorted(kinds))
+        raise InputError(f"The folder mixes {listed}. Give each method a folder of its own.")
+    return sources[0].environment(env)
+
+
+@checked
+def score(
+    agent: Any,
+    env: str | None = None,
+    *,
+    attacks: Names | None = None,
+    episodes: Episodes = SUITE_EPISODES,
+    epsilon: Epsilons | None = None,
+    threat: ThreatName | None = None,
+    budget: Budget = 1.0,
+    seed: Seed = 0,
+    name: str | None = None,
+    trace: Path | None = None,
+    out: Path | None = None,
+    workers: Workers | None = None,
+    device: Device = "cpu",
+) -> Scorecard:
+    """Run the suite, or the given attacks, and keep the score for `leaderboard`.
+
+    Args:
+        agent: A file, a folder of seeds, `module:function`, an `Agent`, or a module or function.
+        env: Needed unless the agent's file names its environment.
+        epsilon: One radius or several; the standard one if not given.
+        threat: `own` or `fixed`; each that applies if not given.
+        budget: Scales the effort of every search.
+        name: The method's name on the leaderboard.
+        trace: An `.npz` file for the episodes of the headline attack.
+        out: A JSON file for the result.
+    """
+    sources = resolve(agent, env)
+    first, environment = sources[0].agent, _one_method(sources, env)
+    for path in filter(None, (trace, out)):
+        check_writable_file(path)
+    if trace and episodes * environment.max_steps * first.observation_size > MAX_TRACED_NUMBERS:
+        raise InputError(f"A trace of {episodes} episodes is too large. Ask for fewer --episodes.")
+    battery = Battery(tuple(_attacks(attacks, first)), episodes, seed=seed, budget=budget)
+    names = [threat] if threat else available_threats(first, environment)
+    radii: Sequence[float | None] = sorted(set(epsilon)) if epsilon else [None]
+    threats = [
+        [make_threat(n, s.agent, environment, r) for n in names for r in radii] for s in sources
+    ]
+    provenance = Provenance(
+        location=str(agent) if sources[0].location else "",
+        attacks=attacks,
+        episodes=episodes,
+        epsilon=epsilon,
+        threat=threat,
+        seed=seed,
+        budget=budget,
+        date=datetime.now(UTC).date().isoformat(),
+        code=code_digest(),
+        versions=library_versions(),
+    )
+    with runner_for(sources, workers, device) as runner:
+        plans = [
+            ScorePlan(runner, s, environment, t, battery)
+            for s, t in zip(sources, threats, strict=True)
+        ]
+        outcomes = runner.run([task for plan in plans for task in plan.tasks])
+        card = Scorecard(
+            name=name or first.name,
+            env=environment.name,
+            family=environment.family,
+            suite=SUITE_VERSION,
+            deviations=_deviations(provenance, first, threats[0]),
+            seeds=[plan.seed_score(outcomes) for plan in plans],
+            provenance=provenance,
+        )
+        keep_entry(Store.default(), card)
+        if out:
+            write_atomically(out, card.to_file_text())
+        if trace:
+            median = plans[card.seeds.index(card.median_seed)]
+            median.write_trace(runner.store, card.worst[card.main_threat], trace)
+    return card
