@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -14,12 +15,14 @@ from sarl_bench.files import write_atomically
 from sarl_bench.policies.agent_file import serialize_agent
 from sarl_bench.registry import BEST, PAPER_ATTACKS
 from sarl_bench.tasks.fingerprint import code_digest, library_versions
-from sarl_bench.tasks.pipeline import train_and_attack
+from sarl_bench.tasks.pipeline import Run, train_and_attack
 from sarl_bench.tasks.runner import Runner
 from sarl_bench.tasks.scoring import Battery, ScoreTask
 from sarl_bench.tasks.training import TrainTask
 
 _ATTACKS = ("none", *PAPER_ATTACKS, "sarsa")
+_KEY = ["env", "agent", "seed"]
+_CURVE_POINTS = 50
 
 
 def _row(train: TrainTask, task: ScoreTask, scores: Scores) -> dict[str, Any]:
@@ -47,6 +50,24 @@ def _with_critic(runner: Runner, task: ScoreTask, scores: Scores) -> bytes:
     return serialize_agent(bundled)
 
 
+def _coarse_curve(run: Run) -> pd.DataFrame:
+    curve = pd.DataFrame(run.curve, columns=["step", "return"])
+    bins = curve["step"] * _CURVE_POINTS // (run.train.recipe.steps + 1)
+    labels = {"env": run.train.env, "agent": run.train.agent, "seed": run.task.source.agent.seed}
+    return curve.groupby(bins).mean().round().astype(int).assign(**labels)[[*_KEY, *curve.columns]]
+
+
+def _merge(path: Path, new: pd.DataFrame) -> pd.DataFrame:
+    """Write the file again, with the new seeds' rows in place of any old ones."""
+    if path.exists():
+        old = pd.read_csv(path, dtype={"code": str})
+        replaced = old.set_index(_KEY).index.isin(new.set_index(_KEY).index)
+        new = pd.concat([old[~replaced], new])
+    table = new.sort_values(_KEY, kind="stable")
+    write_atomically(path, table.to_csv(index=False))
+    return table
+
+
 def add_references(
     runner: Runner, references: References, trainings: Sequence[TrainTask]
 ) -> list[dict[str, Any]]:
@@ -57,21 +78,12 @@ def add_references(
     }
     runs = train_and_attack(runner, plan)
     rows = [_row(run.train, run.task, run.scores) for run in runs]
-    table = pd.concat([frame for frame in (references.measured, pd.DataFrame(rows)) if len(frame)])
-    table = table.drop_duplicates(["env", "agent", "seed"], keep="last")
-    table = table.sort_values(["env", "agent", "seed"])
-    write_atomically(references.measured_path, table.to_csv(index=False))
+    table = _merge(references.measured_path, pd.DataFrame(rows))
     for (env, agent), seeds in table.groupby(["env", "agent"]):
         median = seeds.sort_values(BEST)["seed"].iloc[(len(seeds) - 1) // 2]
         for run in runs:
             if (run.train.env, run.train.agent, run.task.source.agent.seed) == (env, agent, median):
                 path = references.agent_path(run.train.env, run.train.agent)
                 write_atomically(path, _with_critic(runner, run.task, run.scores))
-    for run in runs:
-        curve = pd.DataFrame(run.curve, columns=["step", "return"])
-        coarse = curve.groupby(curve["step"] * 50 // (run.train.recipe.steps + 1)).mean().round()
-        name = f"{run.train.agent}-{run.train.env}-seed{run.task.source.agent.seed}.csv"
-        write_atomically(
-            references.folder / "curves" / name, coarse.astype(int).to_csv(index=False)
-        )
+    _merge(references.folder / "curves.csv", pd.concat(map(_coarse_curve, runs)))
     return rows

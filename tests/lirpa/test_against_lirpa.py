@@ -1,0 +1,49 @@
+"""Run with `nox -s lirpa`."""
+
+from pathlib import Path
+
+import pytest
+import torch
+
+import sarl_bench
+from sarl_bench.evaluation.certificates import largest_changes
+from sarl_bench.perturb.bounds import crown, crown_ibp, ibp
+from sarl_bench.perturb.box import Box
+from sarl_bench.perturb.lirpa import lirpa_bounds
+from sarl_bench.perturb.search import Search
+from sarl_bench.policies.network import Mlp
+from sarl_bench.policies.user_code import import_policy
+
+NETWORKS = Path(__file__).with_name("networks.py")
+OURS = {"ibp": ibp, "crown-ibp": crown_ibp, "crown": crown}
+
+
+@pytest.mark.parametrize("method", OURS)
+@pytest.mark.parametrize("activation", ["relu", "tanh"])
+def test_our_bounds_equal_auto_lirpas(activation, method):
+    torch.manual_seed(0)
+    factory = f"{NETWORKS}:{activation}"
+    weights = {name: 2 * w for name, w in import_policy(factory, None).state_dict().items()}
+    box = Box(torch.randn(1, 64, 11), 0.15 * torch.rand(11))
+    ours = OURS[method](Mlp.from_torch_layers(weights, "024", activation), box)
+    theirs = lirpa_bounds(factory, weights, box, method)
+    if activation == "relu" or method == "ibp":
+        torch.testing.assert_close(tuple(ours), tuple(theirs), atol=1e-4, rtol=1e-4)
+    else:
+        # Release 0.3 draws a chord across zero where it can; the paper's release, like us, does not.
+        width = theirs.upper - theirs.lower
+        for our_end, their_end in zip(ours, theirs, strict=True):
+            assert ((our_end - their_end).abs() / width).max() < 0.02
+
+
+def test_the_adapter_certifies_a_network_that_we_do_not_cover():
+    torch.manual_seed(0)
+    agent = sarl_bench.load(f"{NETWORKS}:sigmoid", "hopper")
+    box, policy = Box(torch.randn(1, 20, 11), torch.full((11,), 0.1)), agent.actor.policy
+    worst = Search().maximize(lambda x: policy(x)[..., 0], box, torch.randn(1, 1, 20, 11))
+    found = (policy(worst) - policy(box.center))[0, :, 0]
+    bound = largest_changes(agent, box.center[0], box.radius, "crown")[:, 0]
+    assert (found <= bound).all()
+    assert (bound < 2 * found).all()
+    done = sarl_bench.certify(f"{NETWORKS}:sigmoid", "hopper", episodes=2, method="ibp")
+    assert done.certificates["l2-bound"] > 0

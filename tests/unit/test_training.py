@@ -1,0 +1,192 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+import sarl_bench
+from sarl_bench.compute import Compute, compiler_available
+from sarl_bench.envs.lookup import get_environment
+from sarl_bench.errors import InputError, NotFiniteError
+from sarl_bench.kernel import Kernel
+from sarl_bench.registry import AGENTS
+from sarl_bench.tasks import training
+from sarl_bench.tasks.store import Store
+
+SMALL = {"steps_per_iteration": 128, "simulators": 4, "minibatches": 2, "epochs": 2, "steps": 1024}
+PPO_FAMILY = [name for name in AGENTS.built_in if "ppo" in name]
+
+
+class StopError(Exception):
+    pass
+
+
+@pytest.mark.parametrize(
+    ("agent", "env"),
+    [*((name, "hopper") for name in PPO_FAMILY), ("ppo", "ant"), ("ppo", "Pendulum-v1")],
+)
+def test_a_resumed_run_ends_with_the_same_bytes(agent, env, tmp_path, monkeypatch):
+    monkeypatch.setattr(training, "CHECKPOINT_SECONDS", 0)
+    (task,) = training.training_tasks(agent, env, [0, 1], Compute(), SMALL)
+    whole, store, seen = task.run(Store(tmp_path / "a")), Store(tmp_path / "b"), []
+
+    def stop_halfway(done):
+        if done >= 0.5:
+            raise StopError
+
+    with pytest.raises(StopError):
+        task.run(store, stop_halfway)
+    resumed = task.run(store, seen.append)
+    assert min(seen) > 0.5
+    assert (resumed.agents, resumed.curves) == (whole.agents, whole.curves)
+    assert whole.agents[0] != whole.agents[1]
+
+
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
+def test_a_stopped_command_resumes_to_the_same_agents(stop, tmp_path, monkeypatch, cli):
+    Path("eager_saver.py").write_text(
+        "import sarl_bench.tasks.training as t\nt.CHECKPOINT_SECONDS = 0\n"
+    )
+    command = ["train", "ppo", "hopper", "--steps", 12288, "--workers", 1, "--json", "--out"]
+    arguments = [
+        sys.executable,
+        "-m",
+        "sarl_bench",
+        "--plugin",
+        "eager_saver",
+        *map(str, command),
+        "a",
+    ]
+    victim = subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True)
+    while not list(tmp_path.glob("store/train/*.tensors")):
+        assert victim.poll() is None
+        time.sleep(0.02)
+    os.kill(victim.pid, stop)
+    assert "Traceback" not in victim.communicate()[1]
+    assert not Path("a").exists()
+    resumed = json.loads(cli(*command, "a").stdout)
+    monkeypatch.setenv("SARL_BENCH_STORE", str(tmp_path / "other"))
+    (whole,) = sarl_bench.train("ppo", "hopper", steps=12288, out="b").agents
+    assert Path(resumed["agents"][0]).read_bytes() == whole.read_bytes()
+    assert resumed["us_per_step"] > 0
+
+
+def test_a_seed_learns_the_same_whoever_shares_its_population():
+    def policy(seeds):
+        recipe = sarl_bench.recipe("sa-ppo-sgld", "hopper").changed(**SMALL)
+        trainer = recipe.trainer(get_environment("hopper"), seeds, Compute())
+        for iteration in range(3):
+            trainer.advance(iteration)
+        return trainer.agent(0, "").actor.parameters()
+
+    torch.testing.assert_close(policy([0, 1]), policy([0, 2]), rtol=0, atol=0)
+
+
+def test_one_diverging_seed_is_named_and_the_others_are_saved_unharmed():
+    @sarl_bench.register_regularizer("poison")
+    def poison(around):
+        return around.action.sum(-1) * torch.tensor([0.0, torch.nan, 0.0]).unsqueeze(1)
+
+    healthy = sarl_bench.train("ppo", "hopper", seeds=3, settings=SMALL, out="healthy").agents
+    with pytest.raises(NotFiniteError, match="seed 1: a non-finite loss or bound"):
+        sarl_bench.train(
+            "ppo", "hopper", seeds=3, settings=SMALL | {"regularizer": "poison"}, out="p"
+        )
+    kept = sorted(Path("p").glob("*.safetensors"))
+    assert [path.name for path in kept] == [healthy[0].name, healthy[2].name]
+    torch.testing.assert_close(
+        *(sarl_bench.load(p).actor.parameters() for p in (kept[1], healthy[2]))
+    )
+
+
+def test_ppo_learns_to_balance():
+    settings = {"policy_lr": 2e-3, "value_lr": 2e-3, "minibatches": 8}
+    done = sarl_bench.train("ppo", "inverted-pendulum", steps=50_000, settings=settings)
+    assert sarl_bench.score(done.agents[0], attacks="none", episodes=5).clean_return > 900
+    assert pd.read_csv(done.curves[0])["return"].iloc[0] < 20
+
+
+@pytest.mark.parametrize("solver", ["sgld", "langevin", "pgd", "convex", "ibp"])
+def test_every_solver_makes_the_policy_smoother(solver):
+    def sensitivity(kappa):
+        settings = SMALL | {"solver": solver, "kappa": kappa, "epsilon": 0.5, "policy_lr": 3e-3}
+        (path,) = sarl_bench.train(
+            "sa-ppo-sgld", "hopper", settings=settings, out=str(kappa)
+        ).agents
+        x = torch.randn(1, 200, 11, generator=torch.Generator().manual_seed(0))
+        return float(sarl_bench.load(path).actor(x).std(1).mean())
+
+    assert sensitivity(1000) < sensitivity(0) / 2
+
+
+def test_workers_change_no_number(tmp_path, monkeypatch):
+    monkeypatch.setattr("sarl_bench.tasks.runner._BRIEF_SECONDS", 0)
+    sarl_bench.register_agent("mine")(lambda env: sarl_bench.recipe("ppo", env).changed(**SMALL))
+    files = []
+    for workers in (1, 2):
+        monkeypatch.setenv("SARL_BENCH_STORE", str(tmp_path / f"store{workers}"))
+        done = sarl_bench.train(
+            "mine", "hopper", seeds=2, population=1, workers=workers, out=f"w{workers}"
+        )
+        files.append([path.read_bytes() for path in done.agents])
+    assert files[0] == files[1]
+
+
+def test_another_agent_is_never_overwritten():
+    (first,) = sarl_bench.train("ppo", "hopper", settings=SMALL, out="out").agents
+    content = first.read_bytes()
+    sarl_bench.train("ppo", "hopper", settings=SMALL | {"gamma": 0.9}, out="out")
+    assert first.read_bytes() != content
+    assert Path("out", "replaced-1", first.name).read_bytes() == content
+
+
+def test_a_damaged_result_is_named_and_recomputed(tmp_path, caplog):
+    (path,) = sarl_bench.train("ppo", "hopper", settings=SMALL).agents
+    content, (result,) = path.read_bytes(), tmp_path.glob("store/train/*.json")
+    result.write_text(result.read_text().replace('"learning_steps": 1024', '"learning_steps": 1'))
+    assert sarl_bench.train("ppo", "hopper", settings=SMALL).agents[0].read_bytes() == content
+    assert f"{result} is damaged" in caplog.text
+
+
+def test_borrowed_settings_are_announced_and_missing_ones_refused():
+    assert "No published SGLD run" in sarl_bench.recipe("sa-ppo-sgld", "halfcheetah").note
+    with pytest.raises(InputError, match="--set epsilon"):
+        sarl_bench.train("sa-ppo-sgld", "Pendulum-v1")
+    with pytest.raises(InputError, match="Did you mean 'kappa'"):
+        sarl_bench.train("sa-ppo-sgld", "hopper", settings={"kapa": 1})
+
+
+@pytest.mark.skipif(not compiler_available(), reason="there is no C++ compiler")
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+@pytest.mark.parametrize("agent", ["sa-ppo-sgld", "sa-ppo-convex"])
+def test_compiled_updates_equal_eager_ones(agent, device, monkeypatch, caplog):
+    if device == "cuda" and not torch.cuda.is_available():
+        pytest.skip("there is no CUDA device")
+    monkeypatch.setattr(Compute, "for_updates", lambda self, _count: self)
+    recipe = sarl_bench.recipe(agent, "hopper").changed(**SMALL, solver_steps=2, ramp_end=0.1)
+    moved = []
+    for compute in (Compute(), Compute(compiled=True, device=device)):
+        trainer = recipe.trainer(get_environment("hopper"), [0, 1], compute)
+        before = torch.cat([p.flatten() for p in trainer.ppo.learner.policy.parameters()])
+        trainer.advance(0)
+        moved.append(
+            torch.cat([p.flatten() for p in trainer.ppo.learner.policy.parameters()]) - before
+        )
+    assert (moved[0] - moved[1]).norm() < 0.01 * moved[0].norm()
+    assert "uncompiled" not in caplog.text
+
+
+def test_an_update_that_branches_on_data_runs_uncompiled(caplog):
+    total = torch.zeros(())
+    kernel = Kernel(lambda x: (total.add_(x if x > 0 else -x),), Compute(compiled=True))
+    for value in np.float32([2, -3]):
+        kernel(torch.tensor(value))
+    assert total == 5
+    assert "runs uncompiled" in caplog.text
