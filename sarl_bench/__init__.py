@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from sarl_bench.api.reproduce import reproduce as reproduce
     from sarl_bench.api.score import load as load
     from sarl_bench.api.score import score as score
+    from sarl_bench.api.tabular import solve_tabular as solve_tabular
     from sarl_bench.api.train import recipe as recipe
     from sarl_bench.api.train import train as train
 
@@ -33,6 +34,7 @@ _API_MODULES = {
     "references": "references",
     "reproduce": "reproduce",
     "score": "score",
+    "solve_tabular": "tabular",
     "train": "train",
     "verify": "leaderboard",
 }

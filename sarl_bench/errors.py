@@ -21,7 +21,8 @@ class InputError(SarlError, ValueError):
         message = problem["msg"].removeprefix("Value error, ").rstrip(".")
         if not problem["loc"]:
             return cls(f"{message}.")
-        return cls(f"Bad {problem['loc'][0]} {problem['input']!r:.80}: {message}.")
+        indices = "".join(f"[{part}]" for part in problem["loc"][1:] if isinstance(part, int))
+        return cls(f"Bad {problem['loc'][0]}{indices} {problem['input']!r:.80}: {message}.")
 
 
 class NotFiniteError(SarlError, ArithmeticError):

@@ -16,6 +16,7 @@ from torch import Tensor
 from torch.fx import GraphModule
 
 from sarl_bench.compute import Compute
+from sarl_bench.errors import InputError
 
 Replay = Callable[[Sequence[Tensor]], Sequence[Tensor]]
 
@@ -23,7 +24,7 @@ _CPU_OPTIONS: dict[str, Any] = {
     "cpp.threads": 1,
     "cpp.use_decompose_tanh": True,
     "cpp.enable_floating_point_contract_flag": "fast",
-    # By default the compiler inlines CROWN's lines into every use: four times slower to build and run.
+    # By default CROWN's lines are inlined into every use: four times slower to build and run.
     "realize_opcount_threshold": 12,
     "realize_reads_threshold": 1,
     "compile_threads": 1,
@@ -53,7 +54,7 @@ class Kernel:
         if self._replay is None:
             try:
                 graph, held = _trace(self._function, arguments)
-            except RuntimeError as error:
+            except (RuntimeError, InputError) as error:
                 logging.getLogger(__name__).warning(
                     "This update cannot be traced, so it runs uncompiled: %s", error
                 )

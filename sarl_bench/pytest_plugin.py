@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING
 import pytest
 
 import sarl_bench
-from sarl_bench.policies.user_code import import_user_module
 from sarl_bench.registry import AGENTS, ATTACKS, ENVS
+from sarl_bench.user_code import import_user_module
 
 if TYPE_CHECKING:
     from sarl_bench.evaluation.cells import Cell, Row

@@ -1,4 +1,4 @@
-"""PPO from the adversary's seat: it acts by perturbing a frozen agent, and earns minus its reward."""
+"""PPO from the adversary's seat: it perturbs a frozen agent and earns minus its reward."""
 
 from collections.abc import Callable
 

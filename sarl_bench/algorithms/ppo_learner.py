@@ -18,8 +18,7 @@ from sarl_bench.perturb.box import Box
 from sarl_bench.policies.agent_file import prefixed
 from sarl_bench.policies.network import Mlp, take_rows
 from sarl_bench.randomness import Streams
-from sarl_bench.registry import REGULARIZERS
-from sarl_bench.regularizers.neighborhood import Neighborhood
+from sarl_bench.regularizers.neighborhood import Neighborhood, penalty
 from sarl_bench.regularizers.settings import ramp
 
 ADAM_EPS = 1e-5
@@ -167,7 +166,7 @@ class PpoLearner:
                     noise=self._noise.mT,
                     ibp_weight=growth if mixed else None,
                 )
-                loss = loss + each["kappa"] * REGULARIZERS[settings.regularizer](around).mean(1)
+                loss = loss + each["kappa"] * penalty(settings.regularizer, around)
             error = ppo_losses.value_loss(
                 value(x).squeeze(-1), old_value, old_value + advantage, settings.value_clipping
             )

@@ -17,9 +17,7 @@ class PpoSettings(Settings, frozen=True):
     )
     gamma: float = Field(default=0.99, ge=0, le=1, description="Discount.")
     gae_lambda: float = Field(default=0.95, ge=0, le=1, description="Advantage smoothing.")
-    clip_ratio: float = Field(
-        default=0.2, gt=0, description="Trust region of the likelihood ratio."
-    )
+    clip_ratio: float = Field(default=0.2, gt=0, description="Bounds the likelihood ratio.")
     policy_lr: float = Field(default=3e-4, ge=0, description="Adam's rate for the policy.")
     value_lr: float = Field(default=2.5e-4, ge=0, description="Adam's rate for the value network.")
     anneal_lr: bool = Field(default=True, description="Whether both rates fall linearly to 0.")

@@ -18,7 +18,7 @@ _TRUSTED_SHARE = 0.8
 
 
 class Diagnosis(NamedTuple):
-    """`zero_share` of states have no gradient; `gain_share` is what gradients gain against queries."""
+    """The share of states with no gradient, and what gradients gain as a share of queries' gain."""
 
     zero_share: float
     gain_share: float

@@ -25,7 +25,7 @@ class _ThroughQueries(torch.autograd.Function):
         return action, following
 
     @staticmethod
-    def backward(ctx: Any, weights: Tensor, _: Tensor) -> tuple[Tensor, None, None]:  # type: ignore[override]
+    def backward(ctx: Any, weights: Tensor, _: Tensor) -> tuple[Tensor, None, None]:
         x, memory = ctx.saved_tensors
         return ctx.actor.slopes(x.detach(), memory, weights), None, None
 

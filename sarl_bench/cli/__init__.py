@@ -1,0 +1,1 @@
+"""Each command parses its options, calls the Python API and prints. Heavy imports wait for that."""

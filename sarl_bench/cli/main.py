@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
-from sarl_bench.cli import commands
+from sarl_bench.cli import reproducing, scoring, tabular, training
 from sarl_bench.errors import SarlError
-from sarl_bench.policies.user_code import import_user_module
+from sarl_bench.user_code import import_user_module
 
 app = typer.Typer(
     help="The benchmark for reinforcement learning under attacks on observations.",
@@ -30,8 +30,15 @@ def _plugins(
         import_user_module(module)
 
 
-for name, command in commands.COMMANDS.items():
-    app.command(name)(command)
+app.command("list")(training.list_names)
+app.command()(training.train)
+app.command()(scoring.score)
+app.command()(scoring.certify)
+app.command()(scoring.leaderboard)
+app.command()(scoring.verify)
+app.command()(reproducing.reproduce)
+app.command()(reproducing.references)
+app.command()(tabular.tabular)
 
 
 def main() -> None:

@@ -1,11 +1,15 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
+import sarl_bench
 from sarl_bench.errors import InputError
+
+# The API validates its own arguments, so strings from the shell go to it as they are.
+api: Any = sarl_bench
 
 Json = Annotated[bool, Option("--json", help="Print one JSON object on stdout.")]
 Workers = Annotated[int | None, Option(help="Cores to use.", show_default="all")]

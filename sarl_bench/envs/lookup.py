@@ -6,13 +6,15 @@ from functools import partial
 
 from sarl_bench.envs.base import Environment
 from sarl_bench.registry import ENVS, unknown
+from sarl_bench.user_code import blaming
 
 
 def get_environment(name: str) -> Environment:
     """`Hopper`, `hopper` and `Hopper-v2` are the paper's task; `Hopper-v5` is Gymnasium's."""
     name = name.strip()
     if registered := ENVS.find(re.sub(r"(?i)-v2$", "", name)):
-        made = ENVS[registered]()
+        with blaming(f"The environment {registered}"):
+            made = ENVS[registered]()
         if isinstance(made, Environment):
             return made
     import gymnasium

@@ -12,7 +12,8 @@ import numpy as np
 def _read(file: str) -> tuple[str, float | None]:
     """A model's XML, less the deprecated `settotalmass`, whose value is returned beside it."""
     gymnasium = find_spec("gymnasium")
-    assert gymnasium and gymnasium.origin
+    assert gymnasium
+    assert gymnasium.origin
     root = ElementTree.parse(Path(gymnasium.origin).parent / "envs/mujoco/assets" / file).getroot()
     total_mass = next(root.iter("compiler")).attrib.pop("settotalmass", None)
     return ElementTree.tostring(root, encoding="unicode"), float(total_mass) if total_mass else None

@@ -77,7 +77,8 @@ class Agent:
         if (self.observation_size, self.action_size) != (env.observation_size, env.action_size):
             raise InputError(
                 f"{self.name} maps {self.observation_size} observations to {self.action_size} "
-                f"actions, but {env.name} has {env.observation_size} and {env.action_size}. {remedy}"
+                f"actions, but {env.name} has {env.observation_size} and {env.action_size}. "
+                + remedy
             )
         if family and env.family not in (None, family):
             raise InputError(f"{self.name} was trained in {self.env}, not {env.name}. {remedy}")

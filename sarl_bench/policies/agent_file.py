@@ -52,7 +52,7 @@ def under(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
 
 
 def serialize_agent(agent: Agent, precision: torch.dtype = torch.float32) -> bytes:
-    """The file's content. `precision` applies to the networks; statistics stay in double precision."""
+    """The file's content. `precision` is the networks'; statistics stay in float64."""
     statistics = {"mean": agent.normalizer.mean, "std": agent.normalizer.std, "scale": agent.scale}
     tensors = {name: torch.tensor(array) for name, array in statistics.items() if array is not None}
     if agent.action_std is not None:

@@ -56,16 +56,22 @@ class Record:
     def __getitem__(self, attribute: str) -> Any:
         return self.state[attribute]
 
-    def array(self) -> Array:
-        """The floats of a recorded NumPy array or scalar."""
+    def _numpy_parts(self) -> tuple[bytes, "Record", tuple[int, ...]]:
+        """The bytes, dtype and shape of a recorded NumPy array or scalar."""
         if type(self).__name__.endswith("_frombuffer"):
-            content, dtype, shape = self.arguments[:3]
-        elif self.state is None:
-            shape, (dtype, content) = (), self.arguments
-        else:
-            _, shape, dtype, _, content = self.state
-        kind = {"f4": np.float32, "f8": np.float64}[dtype.arguments[0]]
-        return np.frombuffer(content, kind).reshape(shape).astype(np.float64)
+            return self.arguments[0], self.arguments[1], self.arguments[2]
+        if self.state is None:
+            return self.arguments[1], self.arguments[0], ()
+        _, shape, dtype, _, content = self.state
+        return content, dtype, shape
+
+    @property
+    def dtype(self) -> Any:
+        return {"f4": np.float32, "f8": np.float64}[self._numpy_parts()[1].arguments[0]]
+
+    def array(self) -> Array:
+        content, _, shape = self._numpy_parts()
+        return np.frombuffer(content, self.dtype).reshape(shape).astype(np.float64)
 
 
 def read_checkpoint(source: Path | IO[bytes], name: str) -> Any:
@@ -87,5 +93,5 @@ class _InertUnpickler(pickle.Unpickler):
 
 
 def read_pickle(content: bytes) -> Any:
-    """Plain containers as they are, and every class or function as a `Record`: nothing is imported."""
+    """Plain containers as they are, and any class or function as a `Record`; imports nothing."""
     return _InertUnpickler(io.BytesIO(content)).load()

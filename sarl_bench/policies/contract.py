@@ -14,7 +14,7 @@ from sarl_bench.errors import InputError, SarlError
 from sarl_bench.policies.agent import Agent
 from sarl_bench.policies.external import ExternalActor, StateLayout
 from sarl_bench.policies.normalizer import Normalizer
-from sarl_bench.policies.user_code import blaming, positional_parameters
+from sarl_bench.user_code import blaming, positional_parameters
 
 _REPEATS = 60
 _CARRY_STATE = "Take and return it instead: `action, state = policy(observation, state)`."
@@ -75,8 +75,10 @@ def _working_actor(
                     working.append(_tried(candidate, x.clone().requires_grad_()))
             except SarlError as error:
                 errors.append(error)
+        if len(working) == 2 and _mixes_rows(working[0], working[1], x):
+            return working[1]
         if working:
-            return working[-1] if working[1:] and _mixes_rows(*working, x) else working[0]  # type: ignore[call-arg]
+            return working[0]
     # A wrong action says more than the exception that a wrong kind of input caused.
     wrong = [error for error in errors if error.__cause__ is None]
     raise (wrong or errors[:: 1 if weights else -1])[0]

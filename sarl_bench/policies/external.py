@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.utils import _pytree as pytree
 
 from sarl_bench.errors import InputError, NotFiniteError
-from sarl_bench.policies.user_code import blaming
+from sarl_bench.user_code import blaming
 
 
 def _tensor(value: Any) -> Tensor:
@@ -84,7 +84,7 @@ class ExternalActor:
         return 1 + self.state.size if self.state else 0
 
     def call(self, x: Tensor, *state: Any) -> tuple[Tensor, Any]:
-        """One call on [rows, observation], a single row unless batched: actions and the new state."""
+        """Actions and the new state for [rows, observation]; one row unless batched."""
         observation = x if self.batched else x[0]
         given = (
             observation.to(self.dtype).clone()

@@ -64,7 +64,7 @@ def _check_whole(agent: Agent, path: Path) -> None:
 
 
 def read_agent(path: Path) -> Agent:
-    """Our agent file, a released checkpoint or a Stable-Baselines3 zip. No code in the file is run."""
+    """Our agent file, a released checkpoint or a Stable-Baselines3 zip; none runs any code."""
     if not path.is_file():
         raise InputError(f"There is no file {path}. Check the path.")
     size = path.stat().st_size

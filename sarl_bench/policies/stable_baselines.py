@@ -1,4 +1,4 @@
-"""Stable-Baselines3 zips (PPO, A2C, SAC, TD3, DDPG), read without that library or its pickles' code."""
+"""Stable-Baselines3 zips (PPO, A2C, SAC, TD3, DDPG), read without running their pickles."""
 
 import base64
 import io
@@ -78,7 +78,18 @@ def _activation(options: Mapping[str, Any], default: Activation, path: Path) -> 
     raise InputError(f"{path} uses the activation {name}, which is not built in. {_WRAP_IT}")
 
 
-def _vec_normalize(path: Path) -> tuple[Path, Record]:
+def _was_normalized(data: Mapping[str, Any], on_policy: bool) -> bool | None:
+    """Whether VecNormalize changed the observations; None where the zip cannot tell."""
+    if not data.get("_last_original_obs"):
+        return False
+    seen, original = (_unpickled(data[key]) for key in ("_last_obs", "_last_original_obs"))
+    # VecNormalize returns float32. Off-policy runs record an "original" even without it.
+    if original.dtype is np.float64:
+        return seen.dtype is np.float32
+    return True if on_policy else None
+
+
+def _vec_normalize_files(path: Path) -> dict[Path, Record]:
     """The statistics beside the zip, or in a folder beside it as RL Zoo saves them."""
     found = {}
     for file in sorted(path.parent.iterdir()):
@@ -87,6 +98,10 @@ def _vec_normalize(path: Path) -> tuple[Path, Record]:
             with file.open("rb") as stream:
                 if re.match(rb"(?s)\x80.{,80}VecNormalize", stream.read(128)):
                     found[file] = read_pickle(file.read_bytes())
+    return found
+
+
+def _choose(path: Path, found: Mapping[Path, Record]) -> Path:
     named = [
         file
         for file in found
@@ -99,11 +114,12 @@ def _vec_normalize(path: Path) -> tuple[Path, Record]:
             f"{path} was trained with VecNormalize statistics, but {problem}. Save them with "
             f"env.save('{path.with_name(path.stem + '_vecnormalize.pkl')}')."
         )
-    return choices[0], found[choices[0]]
+    return choices[0]
 
 
-def _with_statistics(agent: Agent, path: Path) -> Agent:
-    file, wrapper = _vec_normalize(path)
+def _with_statistics(agent: Agent, path: Path, found: Mapping[Path, Record]) -> Agent:
+    file = _choose(path, found)
+    wrapper = found[file]
     if not wrapper["norm_obs"]:
         return agent
     moments = wrapper["obs_rms"]
@@ -153,5 +169,6 @@ def read_sb3_agent(path: Path) -> Agent:
         action_std=weights["log_std"].exp() if gaussian else None,
         networks=networks,
     )
-    # The library records an unnormalised observation only when VecNormalize wrapped the run.
-    return _with_statistics(agent, path) if data.get("_last_original_obs") else agent
+    normalized = _was_normalized(data, on_policy)
+    files = {} if normalized is False else _vec_normalize_files(path)
+    return _with_statistics(agent, path, files) if normalized or files else agent

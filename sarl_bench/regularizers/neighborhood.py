@@ -5,10 +5,13 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
+from sarl_bench.errors import InputError
 from sarl_bench.perturb.bounds import scheduled_bounds
 from sarl_bench.perturb.box import Box
 from sarl_bench.perturb.search import Search
 from sarl_bench.policies.network import Mlp
+from sarl_bench.registry import REGULARIZERS
+from sarl_bench.user_code import blaming
 
 Distance = Callable[[Tensor], Tensor]
 """Action changes [members, batch, action] to [members, batch]; grows with each |change|."""
@@ -52,3 +55,12 @@ class Neighborhood:
             lambda x: distance(self.network(x) - fixed) / fixed.shape[1], self.box, self.noise
         )
         return distance(self.network(worst) - (fixed if self.detach_action else self.action))
+
+
+def penalty(name: str, around: Neighborhood) -> Tensor:
+    """[members]: a registered regulariser's mean over the minibatch, with its contract checked."""
+    with blaming(f"The regulariser {name}"):
+        values = REGULARIZERS[name](around)
+    if getattr(values, "shape", None) != around.action.shape[:2]:
+        raise InputError(f"The regulariser {name} must return a tensor of shape [members, batch].")
+    return values.mean(1)

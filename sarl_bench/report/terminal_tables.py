@@ -29,7 +29,7 @@ def print_cells(screen: Console, cells: Sequence[Cell]) -> None:
     for grid in grids(cells):
         for start in range(0, len(grid.columns), fit):
             columns = grid.columns[start : start + fit]
-            rows = [
+            rows: list[list[str | Text]] = [
                 ["\n".join(label), *(_entry(row.get(column)) for column in columns)]
                 for label, row in grid.rows.items()
             ]
@@ -39,6 +39,8 @@ def print_cells(screen: Console, cells: Sequence[Cell]) -> None:
 
 def print_claims(screen: Console, claims: Sequence[Claim]) -> None:
     if claims:
-        rows = [[c.env, c.agent, c.claim, Text(c.evidence), _verdict(c.verdict)] for c in claims]
+        rows: list[list[str | Text]] = [
+            [c.env, c.agent, c.claim, Text(c.evidence), _verdict(c.verdict)] for c in claims
+        ]
         header = ["env", "agent", "claim", "evidence", "verdict"]
         print_table(screen, "Our stored seeds against the paper", header, rows)

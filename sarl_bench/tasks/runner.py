@@ -130,7 +130,7 @@ class Runner:
                     for future in done:
                         yield running.pop(future)[0], _outcome(future)
             finally:
-                pool.shutdown(kill_workers=True)
+                pool.shutdown(kill_workers=bool(running))
 
 
 def _outcome(future: Future[Any]) -> Any:

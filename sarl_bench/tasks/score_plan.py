@@ -69,10 +69,15 @@ class ScorePlan:
         )
 
     def write_trace(self, store: Store, row: Result, path: Path) -> None:
-        index = [(t.name, t.epsilon) for t in self._threats].index((row.threat, row.epsilon))
+        boxes = [(str(threat.name), threat.epsilon) for threat in self._threats]
+        index = boxes.index((row.threat, row.epsilon))
         task = self._natural if row.attack == "none" else self._attacked[index]
         arrays: dict[str, Any] = task.trace(store, row.findings.get("attack", row.attack))
-        box = {"threat": row.threat, "epsilon": row.epsilon, "scale": self._threats[index].scale}
+        arrays |= {
+            "threat": row.threat,
+            "epsilon": row.epsilon,
+            "scale": self._threats[index].scale,
+        }
         content = io.BytesIO()
-        np.savez(content, attack=row.attack, **box, **arrays)
+        np.savez(content, attack=row.attack, **arrays)
         write_atomically(path, content.getvalue())

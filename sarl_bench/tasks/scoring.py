@@ -22,13 +22,13 @@ from sarl_bench.evaluation.results import LOG_SMOOTHNESS, Result, Scores
 from sarl_bench.evaluation.smoothness import log_smoothness
 from sarl_bench.evaluation.threats import Threat
 from sarl_bench.player import Adversary
-from sarl_bench.policies.user_code import blaming
 from sarl_bench.randomness import seeded_globals
 from sarl_bench.registry import ATTACKS
 from sarl_bench.tasks.fingerprint import fingerprint
 from sarl_bench.tasks.sources import Source
 from sarl_bench.tasks.store import Store
 from sarl_bench.tasks.task import Task, one_thread, step_cost
+from sarl_bench.user_code import blaming
 
 # For time estimates: episodes of search, and seconds spent on networks.
 _SCAN_COST = {"rs": (250, 90), "rs-true": (250, 100), "rs-mad": (70, 0), "sarsa": (90, 15)}

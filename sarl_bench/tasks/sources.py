@@ -15,8 +15,8 @@ from sarl_bench.files import file_digest
 from sarl_bench.policies.agent import Agent
 from sarl_bench.policies.contract import external_agent
 from sarl_bench.policies.loading import agent_files, read_agent
-from sarl_bench.policies.user_code import import_policy, is_code
 from sarl_bench.registry import ENVS
+from sarl_bench.user_code import import_policy, is_code
 
 AgentLike = Agent | str | os.PathLike[str] | Callable[..., Any]
 

@@ -71,5 +71,8 @@ class Task(ABC, Generic[Outcome]):
         return f"{self.kind}/{fingerprint(self.identity(), self.compute.model_dump())}"
 
     def run(self, store: Store, progress: Progress = lambda _done: None) -> Outcome:
+        # Freeing one large block makes glibc keep its heap from then on. Otherwise it returns an
+        # update's temporaries to the system every time, and page faults double the update's cost.
+        torch.empty(30 << 20, dtype=torch.uint8)
         with one_thread():
             return store.once(self.key, self.outcome_type, lambda: self.work(store, progress))

@@ -19,6 +19,7 @@ from sarl_bench.policies.agent_file import SUFFIX, serialize_agent
 from sarl_bench.registry import AGENTS
 from sarl_bench.tasks.store import Store
 from sarl_bench.tasks.task import Task, step_cost
+from sarl_bench.user_code import blaming
 
 CHECKPOINT_SECONDS = 10.0
 POPULATION = 4
@@ -129,7 +130,8 @@ def training_tasks(
 ) -> list[TrainTask]:
     """The grouping depends on the seeds alone, never on the number of workers."""
     agent, environment = AGENTS.canonical(agent), get_environment(env)
-    recipe = AGENTS[agent](environment)
+    with blaming(f"The agent {agent}"):
+        recipe = AGENTS[agent](environment)
     if not isinstance(recipe, Recipe):
         raise InputError(
             f"The agent {agent!r} returned {type(recipe).__name__}, not a recipe. "

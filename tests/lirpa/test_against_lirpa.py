@@ -12,7 +12,7 @@ from sarl_bench.perturb.box import Box
 from sarl_bench.perturb.lirpa import lirpa_bounds
 from sarl_bench.perturb.search import Search
 from sarl_bench.policies.network import Mlp
-from sarl_bench.policies.user_code import import_policy
+from sarl_bench.user_code import import_policy
 
 NETWORKS = Path(__file__).with_name("networks.py")
 OURS = {"ibp": ibp, "crown-ibp": crown_ibp, "crown": crown}
@@ -30,7 +30,7 @@ def test_our_bounds_equal_auto_lirpas(activation, method):
     if activation == "relu" or method == "ibp":
         torch.testing.assert_close(tuple(ours), tuple(theirs), atol=1e-4, rtol=1e-4)
     else:
-        # Release 0.3 draws a chord across zero where it can; the paper's release, like us, does not.
+        # Release 0.3 draws a chord across zero where it can; we and the paper's do not.
         width = theirs.upper - theirs.lower
         for our_end, their_end in zip(ours, theirs, strict=True):
             assert ((our_end - their_end).abs() / width).max() < 0.02

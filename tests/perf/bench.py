@@ -68,7 +68,7 @@ def main():
         print(f"{name:<40}{figure:>8} {unit:<8}{megabytes:>6} MB  {verdict}", flush=True)
         results.append({"name": name, "unit": unit, "figure": figure, "mb": megabytes, "met": met})
     if options.out:
-        versions = {name: version(name) for name in ("torch", "mujoco-core", "sbx-rl", "jax")}
+        versions = {name: version(name) for name in ("torch", "mujoco", "sbx-rl", "jax")}
         record = {"format": 1, "env": options.env, "cpu": get_cpu_info()["brand_raw"]}
         options.out.write_text(
             json.dumps(record | versions | {"results": results}, indent=1) + "\n"

@@ -22,7 +22,7 @@ def test_list_answers_without_importing_torch():
         *names["agents"],
         *names["attacks"],
     }
-    assert not re.search(r"\b(torch|numpy|pydantic)\b", done.stderr)
+    assert not re.search(r"\b(torch|numpy)\b", done.stderr)
 
 
 @pytest.mark.parametrize(

@@ -54,7 +54,7 @@ def test_a_stopped_command_resumes_to_the_same_agents(stop, tmp_path, monkeypatc
     Path("eager_saver.py").write_text(
         "import sarl_bench.tasks.training as t\nt.CHECKPOINT_SECONDS = 0\n"
     )
-    command = ["train", "ppo", "hopper", "--steps", 12288, "--workers", 1, "--json", "--out"]
+    command = ["train", "ppo", "hopper", "--steps", 8192, "--workers", 1, "--json", "--out"]
     arguments = [
         sys.executable,
         "-m",
@@ -73,7 +73,7 @@ def test_a_stopped_command_resumes_to_the_same_agents(stop, tmp_path, monkeypatc
     assert not Path("a").exists()
     resumed = json.loads(cli(*command, "a").stdout)
     monkeypatch.setenv("SARL_BENCH_STORE", str(tmp_path / "other"))
-    (whole,) = sarl_bench.train("ppo", "hopper", steps=12288, out="b").agents
+    (whole,) = sarl_bench.train("ppo", "hopper", steps=8192, out="b").agents
     assert Path(resumed["agents"][0]).read_bytes() == whole.read_bytes()
     assert resumed["us_per_step"] > 0
 
@@ -90,15 +90,14 @@ def test_a_seed_learns_the_same_whoever_shares_its_population():
 
 
 def test_one_diverging_seed_is_named_and_the_others_are_saved_unharmed():
-    @sarl_bench.register_regularizer("poison")
-    def poison(around):
-        return around.action.sum(-1) * torch.tensor([0.0, torch.nan, 0.0]).unsqueeze(1)
+    def train(name, weights):
+        sarl_bench.register_regularizer(name)(lambda around: around.action[..., 0] * weights)
+        settings = SMALL | {"regularizer": name}
+        return sarl_bench.train("ppo", "hopper", seeds=3, settings=settings, out=name).agents
 
-    healthy = sarl_bench.train("ppo", "hopper", seeds=3, settings=SMALL, out="healthy").agents
+    healthy = train("harmless", torch.zeros(3, 1))
     with pytest.raises(NotFiniteError, match="seed 1: a non-finite loss or bound"):
-        sarl_bench.train(
-            "ppo", "hopper", seeds=3, settings=SMALL | {"regularizer": "poison"}, out="p"
-        )
+        train("p", torch.tensor([[0], [torch.nan], [0]]))
     kept = sorted(Path("p").glob("*.safetensors"))
     assert [path.name for path in kept] == [healthy[0].name, healthy[2].name]
     torch.testing.assert_close(
@@ -117,6 +116,7 @@ def test_ppo_learns_to_balance():
 def test_every_solver_makes_the_policy_smoother(solver):
     def sensitivity(kappa):
         settings = SMALL | {"solver": solver, "kappa": kappa, "epsilon": 0.5, "policy_lr": 3e-3}
+        settings |= {"epochs": 6, "solver_steps": 3, "ramp_end": 0.3}
         (path,) = sarl_bench.train(
             "sa-ppo-sgld", "hopper", settings=settings, out=str(kappa)
         ).agents

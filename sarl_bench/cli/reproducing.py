@@ -1,0 +1,77 @@
+"""The commands for the paper's tables and our references."""
+
+import json
+from collections import Counter
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from sarl_bench.cli import options
+from sarl_bench.cli.options import api
+
+
+def reproduce(
+    table: Annotated[list[str] | None, Option(help="A table's number.", show_default="all")] = None,
+    env: Annotated[list[str] | None, Option(help="Only these environments.")] = None,
+    agent: Annotated[list[str] | None, Option(help="Only these agents.")] = None,
+    retrain: Annotated[str, Option(help="none, default (Hopper's PPO agents) or all.")] = "default",
+    seeds: Annotated[int, Option(help="New seeds for each retrained row.")] = 1,
+    released: Annotated[
+        Path | None, Option(help="Judge the authors' agents in this folder.")
+    ] = None,
+    workers: options.Workers = None,
+    device: options.Device = "cpu",
+    out: options.Out = Path("results"),
+    as_json: options.Json = False,
+) -> None:
+    """Reproduce the paper's tables, with a verdict in each cell."""
+    from sarl_bench.report.console import console
+    from sarl_bench.report.terminal_tables import print_cells, print_claims
+
+    screen = console(stderr=as_json)
+    done = api.reproduce(
+        table=options.listed(table),
+        env=options.listed(env),
+        agent=options.listed(agent),
+        retrain=retrain.lower(),
+        seeds=seeds,
+        released=released,
+        workers=workers,
+        device=device,
+        out=out,
+        show=lambda cells: print_cells(screen, cells),
+    )
+    print_claims(screen, done.claims)
+    counts = Counter(cell.verdict for cell in done.cells).most_common()
+    screen.print(
+        f"Cells: {', '.join(f'{n} {verdict}' for verdict, n in counts)}. Written to {out}."
+    )
+    if as_json:
+        print(done.model_dump_json())
+    raise Exit(1 if done.failures else 0)
+
+
+def references(
+    agents: Annotated[str, Argument(help="One agent, or several with commas.")],
+    envs: Annotated[str, Argument(help="One environment, or several with commas.")],
+    seed: options.FirstSeed = 0,
+    seeds: options.Seeds = 1,
+    population: options.Population = 4,
+    workers: options.Workers = None,
+    device: options.Device = "cpu",
+    out: options.Out = Path("reference_results"),
+    as_json: options.Json = False,
+) -> None:
+    """Regenerate reference rows, or add seeds to them."""
+    rows = api.references(
+        agents,
+        envs,
+        seed=seed,
+        seeds=seeds,
+        population=population,
+        workers=workers,
+        device=device,
+        out=out,
+    )
+    print(json.dumps({"rows": rows}) if as_json else f"Recorded {len(rows)} seed(s) in {out}.")

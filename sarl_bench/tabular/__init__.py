@@ -1,0 +1,1 @@
+"""Exact SA-MDPs and the paper's theorems."""
