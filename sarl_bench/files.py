@@ -2,22 +2,30 @@
 
 import hashlib
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 MAX_FILE_BYTES = 2**30
 
 
-def write_atomically(path: Path, content: bytes | str) -> None:
-    """After a crash or a full disk, `path` holds either its old content or all of the new."""
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A file to fill. After a crash or a full disk, `path` has its old content or all the new."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
-        partial.write_bytes(content.encode() if isinstance(content, str) else content)
+        yield partial
         partial.replace(path)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from error
     finally:
         partial.unlink(missing_ok=True)
+
+
+def write_atomically(path: Path, content: bytes | str) -> None:
+    with replacing(path) as partial:
+        partial.write_bytes(content.encode() if isinstance(content, str) else content)
 
 
 def file_digest(path: Path) -> str:

@@ -41,7 +41,8 @@ def pytest_configure(config: pytest.Config) -> None:
 
 def _rows(config: pytest.Config) -> list[Row]:
     from sarl_bench.evaluation.references import References
-    from sarl_bench.tasks.grid import TABLES, released_file, table_rows
+    from sarl_bench.tasks.grid import TABLES, table_rows
+    from sarl_bench.tasks.released import released_file
 
     references, released = References(), config.getoption("sarl_released")
     every = dict.fromkeys(row for n in TABLES for row in table_rows(references, n, "stored"))

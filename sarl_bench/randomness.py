@@ -35,6 +35,14 @@ class Streams:
         """[members, *shape], standard normal."""
         return torch.stack([torch.randn(shape, generator=g) for g in self.generators])
 
+    def uniform(self, *shape: int) -> Tensor:
+        """[members, *shape], uniform on [-1, 1)."""
+        return torch.stack([torch.rand(shape, generator=g) for g in self.generators]) * 2 - 1
+
+    def integers(self, high: int, *shape: int) -> Tensor:
+        """[members, *shape], from 0 to high - 1."""
+        return torch.stack([torch.randint(high, shape, generator=g) for g in self.generators])
+
     def shuffles(self, rows: int, epochs: int, minibatches: int) -> Tensor:
         """[epochs * minibatches, members, rows / minibatches]: each epoch visits each row once."""
         orders = [

@@ -100,9 +100,12 @@ AGENTS = Registry(
     "agent",
     "agents",
     _in_module("ppo", "ppo", "ppo-adv50", "ppo-adv100", "sa-ppo-sgld", "sa-ppo-convex")
+    | _in_module("ddpg", "ddpg", "ddpg-adv50", "ddpg-adv100", "sa-ddpg-sgld", "sa-ddpg-convex")
     | _in_module("atla", "atla-ppo"),
 )
-REGULARIZERS = Registry("regulariser", "regularizers", _in_module("distances", "kl", "twice-kl"))
+REGULARIZERS = Registry(
+    "regulariser", "regularizers", _in_module("distances", "kl", "twice-kl", "l2", "mean-square")
+)
 ATTACKS = Registry(
     "attack",
     "attacks",

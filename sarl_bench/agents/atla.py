@@ -8,6 +8,7 @@ from pydantic import Field
 from sarl_bench.agents.ppo import PpoRecipe, ppo
 from sarl_bench.algorithms.alternating import AlternatingTrainer
 from sarl_bench.algorithms.ppo_trainer import PpoTrainer
+from sarl_bench.algorithms.trainer import borrowing
 from sarl_bench.compute import Compute
 from sarl_bench.envs.base import Environment
 
@@ -53,6 +54,5 @@ def atla_ppo(env: Environment) -> AtlaRecipe:
     settings |= zip(_NAMES, _SETTINGS[family], strict=True)
     if family == "halfcheetah":
         settings |= {"policy_lr": 1e-4, "value_lr": 1e-3}
-    if family != env.name:
-        settings["note"] = f"No published ATLA settings for {env.name}; using {family}'s."
+    settings["note"] = borrowing(env, family)
     return AtlaRecipe(**settings)

@@ -4,19 +4,14 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
-from pydantic import Field
-from torch import Tensor
 
+from sarl_bench.agents.adversarial_training import AttackedSometimes, sometimes_attacked
 from sarl_bench.algorithms.ppo_settings import PpoSettings
-from sarl_bench.algorithms.ppo_trainer import Interference, PpoTrainer
-from sarl_bench.algorithms.trainer import Recipe
-from sarl_bench.attacks.critic import DESCENT, low_value
+from sarl_bench.algorithms.ppo_trainer import PpoTrainer
+from sarl_bench.algorithms.trainer import borrowing
+from sarl_bench.attacks.critic import low_value
 from sarl_bench.compute import Compute
 from sarl_bench.envs.base import Environment
-from sarl_bench.kernel import Kernel
-from sarl_bench.perturb.box import Box, uniform_from_normal
-from sarl_bench.policies.network import Mlp
-from sarl_bench.randomness import Streams
 
 _SHORT: dict[str, Any] = {"steps": 2_000_000, "value_clipping": True}
 _LONG = _SHORT | {"steps": 10_000_000, "policy_lr": 5e-5, "value_lr": 1e-5}
@@ -33,41 +28,20 @@ _KAPPA = {
 }
 
 
-class PpoRecipe(PpoSettings, Recipe, frozen=True):
-    attacked_fraction: float = Field(
-        default=0.0, ge=0, le=1, description="Share of rollout steps under the critic attack."
-    )
-
-    @property
-    def perturbs(self) -> bool:
-        return super().perturbs or self.attacked_fraction > 0
-
+class PpoRecipe(PpoSettings, AttackedSometimes, frozen=True):
     def trainer(self, env: Environment, seeds: Sequence[int], compute: Compute) -> PpoTrainer:
         trainer = PpoTrainer(env, self, seeds, compute)
         if self.attacked_fraction:
             on_cpu = Compute(compiled=compute.compiled).for_updates(self.steps // self.simulators)
-            trainer.seat.interference = self._critic_attack(trainer.ppo.learner.value, on_cpu)
+            harm, radius = low_value(trainer.ppo.learner.value), torch.tensor(self.epsilon)
+            attack = sometimes_attacked(lambda _truth: harm, radius, self.attacked_fraction, on_cpu)
+            # The agent acts on attacked observations but learns from the true ones.
+            trainer.seat.interference = lambda x, streams: (x, attack(x, streams))
         return trainer
 
     def cost(self, env: Environment) -> float:
         solver = 0 if not self.regularizer else 2.5 if self.search() else 1 + env.action_size / 2
         return 35 * (1 + env.observation_size / 150) * (1 + solver + bool(self.attacked_fraction))
-
-    def _critic_attack(self, value: Mlp, compute: Compute) -> Interference:
-        """The agent acts on attacked observations but learns from the true ones."""
-        radius = torch.tensor(self.epsilon)
-
-        def attack(x: Tensor, noise: Tensor) -> tuple[Tensor]:
-            seen = DESCENT.maximize(low_value(value), Box(x, radius), noise[None, ..., 1:])
-            chosen = (uniform_from_normal(noise[..., :1]) + 1) / 2 <= self.attacked_fraction
-            return (torch.where(chosen, seen, x),)
-
-        kernel = Kernel(attack, compute)
-
-        def interfere(x: Tensor, streams: Streams) -> tuple[Tensor, Tensor]:
-            return x, kernel(x, streams.normal(x.shape[1], 1 + x.shape[2]))[0]
-
-        return interfere
 
 
 def _family(env: Environment) -> str:
@@ -76,7 +50,7 @@ def _family(env: Environment) -> str:
 
 def ppo(env: Environment) -> PpoRecipe:
     family = _family(env)
-    note = "" if family == env.name else f"No published settings for {env.name}; using {family}'s."
+    note = borrowing(env, family)
     return PpoRecipe(epsilon=env.epsilon or 0.0, note=note, **_SETTINGS[family])
 
 

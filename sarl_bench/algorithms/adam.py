@@ -38,3 +38,9 @@ class Adam:
         """The parameters and the moments, live."""
         tensors = [*self._parameters, *self._means, *self._squares, self._steps]
         return {str(index): tensor for index, tensor in enumerate(tensors)}
+
+
+def follow(targets: Sequence[Tensor], parameters: Sequence[Tensor], tau: float) -> None:
+    """Move a target network a share `tau` of the way to the trained one."""
+    for target, parameter in zip(targets, parameters, strict=True):
+        target.add_(parameter - target, alpha=tau)

@@ -1,10 +1,10 @@
 """PPO's settings. The defaults are the paper's for Hopper."""
 
-from typing import Annotated, Self
+from typing import Self
 
 from pydantic import Field, model_validator
 
-from sarl_bench.algorithms.trainer import Settings
+from sarl_bench.algorithms.trainer import Settings, Widths
 
 
 class PpoSettings(Settings, frozen=True):
@@ -12,9 +12,7 @@ class PpoSettings(Settings, frozen=True):
     simulators: int = Field(default=16, ge=1, le=256, description="Share a seed's rollout.")
     epochs: int = Field(default=10, ge=1, le=100, description="Passes over a rollout.")
     minibatches: int = Field(default=32, ge=1, description="Updates in a pass.")
-    hidden: tuple[Annotated[int, Field(ge=1, le=2048)], ...] = Field(
-        default=(64, 64), min_length=1, max_length=8, description="Widths of the tanh layers."
-    )
+    hidden: Widths = Field(default=(64, 64), description="Widths of the tanh layers.")
     gamma: float = Field(default=0.99, ge=0, le=1, description="Discount.")
     gae_lambda: float = Field(default=0.95, ge=0, le=1, description="Advantage smoothing.")
     clip_ratio: float = Field(default=0.2, gt=0, description="Bounds the likelihood ratio.")
@@ -34,7 +32,8 @@ class PpoSettings(Settings, frozen=True):
         rows = self.steps_per_iteration
         if rows % self.simulators or rows % self.minibatches or rows < 2 * self.minibatches:
             raise ValueError(
-                f"steps_per_iteration ({rows}) must be a multiple of simulators ({self.simulators}) "
-                f"and of minibatches ({self.minibatches}), with two rows or more in a minibatch"
+                f"steps_per_iteration ({rows}) must be a multiple of simulators "
+                f"({self.simulators}) and of minibatches ({self.minibatches}), with two rows or "
+                "more in a minibatch"
             )
         return self

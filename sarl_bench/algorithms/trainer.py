@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Protocol, Self
+from typing import Annotated, ClassVar, Protocol, Self
 
 from pydantic import Field, ValidationError
 from torch import Tensor
@@ -15,6 +15,9 @@ from sarl_bench.registry import unknown
 from sarl_bench.regularizers.settings import RegularizerSettings
 
 MAX_STEPS = 10**9
+Widths = Annotated[
+    tuple[Annotated[int, Field(ge=1, le=2048)], ...], Field(min_length=1, max_length=8)
+]
 
 
 class Trainer(Protocol):
@@ -65,9 +68,17 @@ class Settings(RegularizerSettings, frozen=True):
 class Recipe(Settings, ABC, frozen=True):
     """A defense as data: an algorithm's settings, with a regulariser and its solver."""
 
+    population: ClassVar[int] = 4
+    """Seeds that train together by default. More gain little on a CPU, and fill fewer workers."""
+
     @abstractmethod
     def trainer(self, env: Environment, seeds: Sequence[int], compute: Compute) -> Trainer: ...
 
     @abstractmethod
     def cost(self, env: Environment) -> float:
         """Rough microseconds of compiled learning per step and seed, for time estimates."""
+
+
+def borrowing(env: Environment, lender: str) -> str:
+    """The note for a recipe that uses the settings published for `lender`."""
+    return "" if lender == env.name else f"No published settings for {env.name}; using {lender}'s."

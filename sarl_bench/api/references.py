@@ -18,7 +18,7 @@ from sarl_bench.evaluation.references import References
 from sarl_bench.tasks.reference_runs import add_references
 from sarl_bench.tasks.reproduction import FIRST_RETRAINING_SEED
 from sarl_bench.tasks.runner import Runner
-from sarl_bench.tasks.training import POPULATION, training_tasks
+from sarl_bench.tasks.training import training_tasks
 
 
 @checked
@@ -28,7 +28,7 @@ def references(
     *,
     seed: Seed = 0,
     seeds: SeedCount = 1,
-    population: Population = POPULATION,
+    population: Population | None = None,
     workers: Workers | None = None,
     device: Device = "cpu",
     out: Path = Path("reference_results"),

@@ -15,7 +15,8 @@ from sarl_bench.evaluation.claims import Claim, claims
 from sarl_bench.evaluation.references import References
 from sarl_bench.registry import AGENTS
 from sarl_bench.report.table_files import write_tables
-from sarl_bench.tasks.grid import DEFAULT_RETRAINED, TABLES, released_file, table_rows
+from sarl_bench.tasks.grid import DEFAULT_RETRAINED, TABLES, table_rows
+from sarl_bench.tasks.released import released_file
 from sarl_bench.tasks.reproduction import fill_released, fill_retrained, fill_stored
 from sarl_bench.tasks.runner import Runner
 

@@ -18,7 +18,7 @@ from sarl_bench.files import write_atomically
 from sarl_bench.registry import AGENTS
 from sarl_bench.tasks.pipeline import divergence
 from sarl_bench.tasks.runner import Runner
-from sarl_bench.tasks.training import POPULATION, Trained, TrainTask, training_tasks
+from sarl_bench.tasks.training import Trained, TrainTask, training_tasks
 
 _log = logging.getLogger(__name__)
 
@@ -57,7 +57,7 @@ def train(
     seeds: SeedCount = 1,
     steps: int | None = None,
     settings: Mapping[str, Any] | None = None,
-    population: Population = POPULATION,
+    population: Population | None = None,
     workers: Workers | None = None,
     device: Device = "cpu",
     out: Path | None = None,
@@ -67,7 +67,7 @@ def train(
     Args:
         steps: Environment steps for each seed; every schedule is rescaled to it.
         settings: Changes to the agent's recipe, such as `{"kappa": 0.3}`.
-        population: How many seeds train as one batched computation.
+        population: How many seeds train as one batched computation; the recipe's if not given.
         out: The folder for agent files and learning curves; `runs/AGENT-ENV` if not given.
     """
     runner = Runner.configured(workers, device)

@@ -1,8 +1,10 @@
 """Maximal action difference (MAD): no critic, just the largest change of action."""
 
+import torch
 from torch import Tensor
 
 from sarl_bench.attacks.target import Target
+from sarl_bench.envs.ddpg_scales import ddpg_scales
 from sarl_bench.perturb.search import Search
 from sarl_bench.player import Adversary, View
 
@@ -17,6 +19,15 @@ def largest_change(search: Search, unit: Tensor | float = 1.0) -> Adversary:
     return adversary
 
 
+def action_unit(target: Target) -> Tensor | float:
+    """What the released attacks divide a change of action by."""
+    if target.agent.algorithm != "ddpg":
+        return 1.0
+    return torch.tensor(ddpg_scales(target.env).action).float()
+
+
 def mad(target: Target) -> Adversary:
-    """As released: deterministic evaluation erases PPO's std, so the distance is unweighted."""
+    """As released: in action spreads and without noise for DDPG; unweighted, with noise for PPO."""
+    if target.agent.algorithm == "ddpg":
+        return largest_change(Search(), action_unit(target))
     return largest_change(Search(start="corner", temperature=1.0))

@@ -5,34 +5,53 @@ from itertools import product
 import torch
 
 from sarl_bench.attacks.critic import q_adversary
+from sarl_bench.attacks.mad import action_unit
 from sarl_bench.attacks.racing import race
 from sarl_bench.attacks.sarsa_critics import SarsaSettings, train_critics
+from sarl_bench.attacks.sarsa_replay import train_replay_critics
 from sarl_bench.attacks.target import Target, Tensors
+from sarl_bench.errors import NotFiniteError
 from sarl_bench.player import Adversary
 from sarl_bench.policies.network import Mlp
 
 GRID = tuple(product((0.02, 0.05, 0.1, 0.15, 0.2, 0.3), (0.1, 0.3, 1.0, 3.0, 10.0)))
 """Each critic's box radius and lambda."""
-MAD_WEIGHTS = (1e-6, 3e-6, 1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 1e-2, 3e-2)
+_DDPG_MAD_WEIGHTS = (0.25, 0.5, 0.75, 0.9, 0.97, 0.99, 0.997, 0.999, 0.9997, 0.9999)
+_PPO_MAD_WEIGHTS = (1e-6, 3e-6, 1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 1e-2, 3e-2)
 _SARSA_CRITICS = 6
 _CRITIC_ROUNDS = ((len(GRID), 4), (10, 8), (4, 20))
-_WEIGHT_ROUNDS = ((len(MAD_WEIGHTS), 6), (3, 16))
+_WEIGHT_ROUNDS = ((len(_PPO_MAD_WEIGHTS), 6), (3, 16))
 
 
 def _critics(
     target: Target, name: str, grid: tuple[tuple[float, float], ...], true_successor: bool = False
 ) -> Mlp:
-    settings = SarsaSettings(max(3, round(30 * target.budget)), true_successor=true_successor)
-    trained = target.remember(
-        f"{name}-critics", lambda: train_critics(target, grid, settings).tensors(), any_box=True
-    )
-    return Mlp.from_tensors(trained)
+    def train() -> Tensors:
+        if is_ddpg:
+            critics = train_replay_critics(target, grid)
+        else:
+            settings = SarsaSettings(
+                max(3, round(30 * target.budget)), true_successor=true_successor
+            )
+            critics = train_critics(target, grid, settings)
+        if not all(parameter.isfinite().all() for parameter in critics.parameters()):
+            raise NotFiniteError(
+                f"A Robust Sarsa critic of {target.agent.name} met a non-finite loss or bound. "
+                "Check the agent's learning rate and the size of its observations and actions."
+            )
+        return critics.tensors()
+
+    is_ddpg = target.agent.algorithm == "ddpg"
+    trained = target.remember(f"{name}-critics", train, any_box=True)
+    return Mlp.from_tensors(trained, "relu" if is_ddpg else "tanh")
 
 
 def winning_critic(target: Target, name: str = "rs", true_successor: bool = False) -> Mlp:
     """The critic of the scan whose attack leaves the lowest return on search episodes."""
     if stored := target.agent.mlp(name):
         return stored
+    if target.preset:
+        return _critics(target, name, (target.preset[:2],), true_successor)
     critics = _critics(target, name, GRID, true_successor)
     outcome = target.remember(
         name, lambda: race(target, lambda m: q_adversary(critics.select(m)), _CRITIC_ROUNDS, name)
@@ -67,14 +86,19 @@ def sarsa(target: Target) -> Adversary:
 
 def rs_mad(target: Target) -> Adversary:
     """The winning critic mixed with MAD, at the weight that does most harm."""
-    q, weights = winning_critic(target), torch.tensor(MAD_WEIGHTS).unsqueeze(1)
-    if target.agent.mlp("rs") and "mad_weight" in target.agent.settings:
-        return q_adversary(q, torch.tensor([[target.agent.settings["mad_weight"]]]))
+    agent, q = target.agent, winning_critic(target)
+    weights = _DDPG_MAD_WEIGHTS if agent.algorithm == "ddpg" else _PPO_MAD_WEIGHTS
 
-    def mixed(members: list[int]) -> Adversary:
-        return q_adversary(q, weights[members])
+    def mixed(chosen: list[float]) -> Adversary:
+        return q_adversary(q, torch.tensor(chosen).unsqueeze(1), action_unit(target))
 
-    outcome = target.remember("rs-mad", lambda: race(target, mixed, _WEIGHT_ROUNDS, "rs-mad"))
-    winner = int(outcome["winner"])
-    target.findings["mad_weight"] = MAD_WEIGHTS[winner]
-    return mixed([winner])
+    if target.preset:
+        return mixed([target.preset.mad_weight])
+    if agent.mlp("rs"):
+        return mixed([agent.settings["mad_weight"]])
+    outcome = target.remember(
+        "rs-mad",
+        lambda: race(target, lambda m: mixed([weights[i] for i in m]), _WEIGHT_ROUNDS, "rs-mad"),
+    )
+    target.findings["mad_weight"] = weights[outcome["winner"]]
+    return mixed([target.findings["mad_weight"]])

@@ -12,7 +12,6 @@ from sarl_bench.algorithms.adam import Adam, trainable
 from sarl_bench.attacks.sarsa_data import GAMMA, Transitions, collect_transitions
 from sarl_bench.attacks.target import Target
 from sarl_bench.compute import Compute
-from sarl_bench.errors import NotFiniteError
 from sarl_bench.kernel import Kernel
 from sarl_bench.perturb.bounds import scheduled_bounds
 from sarl_bench.perturb.box import Box
@@ -119,9 +118,4 @@ def train_critics(
         kernel = critics.mixed if 0 < growth[len(growth) // 2] < 1 else critics.unmixed
         for rows, now in zip(order.to(compute.device), schedule.to(compute.device), strict=True):
             kernel(rows, now)
-    if not all(parameter.isfinite().all() for parameter in critics.q.parameters()):
-        raise NotFiniteError(
-            f"A Robust Sarsa critic of {target.agent.name} met a non-finite loss or bound. "
-            "Check the agent's value_lr and the size of its observations and actions."
-        )
     return critics.q.to("cpu")

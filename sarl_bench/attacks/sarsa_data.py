@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from sarl_bench.algorithms.exploration import ornstein_uhlenbeck
 from sarl_bench.algorithms.ppo_losses import running_returns
 from sarl_bench.attacks.target import Target
 from sarl_bench.envs.base import Array
@@ -30,7 +31,7 @@ class Transitions(NamedTuple):
 
 
 def collect_transitions(target: Target, rows: int) -> Transitions:
-    """Shuffled steps with sampled actions and scaled rewards; `rows` is a multiple of 16."""
+    """Shuffled steps with the noise and reward scale of training; `rows` is a multiple of 16."""
     agent, env = target.agent, target.env
     rng = generator(target.seed, "transitions")
     std = agent.action_std
@@ -38,9 +39,15 @@ def collect_transitions(target: Target, rows: int) -> Transitions:
         std = _DEFAULT_NOISE * torch.from_numpy(env.action_high - env.action_low).clamp(max=10)
     player = target.player(None, "transitions")
 
+    is_ddpg, drift = agent.algorithm == "ddpg", np.zeros((1, _SLOTS, env.action_size))
+
     def explore(moment: Moment) -> Array:
         action = torch.from_numpy(player(moment))
-        return (action + std * torch.randn(action.shape, generator=rng)).float().numpy()
+        noise = torch.randn(action.shape, generator=rng)
+        if not is_ddpg:
+            return (action + std * noise).float().numpy()
+        wandering = action.numpy() + ornstein_uhlenbeck(drift, moment, noise.numpy())
+        return wandering.clip(env.action_low, env.action_high).astype(np.float32)
 
     seeds = episode_seeds(_SLOTS, target.seed, "transitions")
     rollout = EndlessRollout(env, seeds[None], target.compute.threads)
@@ -49,8 +56,9 @@ def collect_transitions(target: Target, rows: int) -> Transitions:
     if rollout.faults:
         raise NotFiniteError(f"{env.name} gave {rollout.faults[0]}. Check the environment.")
     target.search_steps += reward.size
-    scale = agent.reward_scale or running_returns(reward, done, np.zeros(_SLOTS), GAMMA).std()
-    reward = (reward / (scale + STD_OFFSET)).clip(-CLIP, CLIP)
+    if not is_ddpg:
+        scale = agent.reward_scale or running_returns(reward, done, np.zeros(_SLOTS), GAMMA).std()
+        reward = (reward / (scale + STD_OFFSET)).clip(-CLIP, CLIP)
     pair = torch.cat([agent.normalizer(observation), torch.from_numpy(action)], -1)
     fields = pair[:-1], pair[1:], torch.tensor(reward[:-1]), torch.tensor(~done[:-1])
     order = torch.randperm(rows, generator=rng)

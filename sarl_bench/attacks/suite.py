@@ -18,5 +18,7 @@ def check_applicable(attack: str, agent: Agent) -> None:
     """Refuse an attack that needs a network which the agent lacks."""
     if attack == "critic" and not has_critic(agent):
         raise InputError(f"{agent.name} has no critic of its own. Use rs, which trains one.")
+    if attack == "rs-true" and agent.algorithm == "ddpg":
+        raise InputError("For DDPG agents rs already uses true successors. Use rs.")
     if attack == "replay" and "adversary" not in agent.networks:
         raise InputError(f"{agent.name} holds no adversary to replay. ATLA's attack-* files do.")

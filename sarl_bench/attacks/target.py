@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -20,6 +20,14 @@ Memo = Callable[[str, Callable[[], Tensors]], Tensors]
 """Returns what is kept under a name, computing and keeping it first if need be."""
 
 
+class Preset(NamedTuple):
+    """Robust Sarsa settings to use in place of a scan."""
+
+    radius: float
+    weight: float
+    mad_weight: float
+
+
 @dataclass
 class Target:
     """One attack's access to one victim.
@@ -33,6 +41,7 @@ class Target:
         memo: Keeps finished searches; private to this agent and seed.
         threat: Names the box, for the memo.
         budget: Scales the effort of every search.
+        preset: Known settings for Robust Sarsa, if it need not scan.
         search_steps: Simulator steps spent so far.
         findings: The settings that the attack chose, for the result row.
     """
@@ -45,6 +54,7 @@ class Target:
     memo: Memo = lambda _name, search: search()
     threat: str = ""
     budget: float = 1.0
+    preset: Preset | None = None
     search_steps: int = 0
     findings: dict[str, Any] = field(default_factory=dict)
 

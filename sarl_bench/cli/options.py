@@ -16,7 +16,7 @@ Workers = Annotated[int | None, Option(help="Cores to use.", show_default="all")
 Device = Annotated[str, Option(help="Where networks are updated: cpu or cuda.")]
 FirstSeed = Annotated[int, Option(help="The first seed.")]
 Seeds = Annotated[int, Option(help="How many seeds.")]
-Population = Annotated[int, Option(help="How many seeds train as one batched computation.")]
+Population = Annotated[int | None, Option(help="How many seeds train as one batched computation.")]
 AgentFile = Annotated[
     str,
     Argument(

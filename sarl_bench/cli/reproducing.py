@@ -57,7 +57,7 @@ def references(
     envs: Annotated[str, Argument(help="One environment, or several with commas.")],
     seed: options.FirstSeed = 0,
     seeds: options.Seeds = 1,
-    population: options.Population = 4,
+    population: options.Population = None,
     workers: options.Workers = None,
     device: options.Device = "cpu",
     out: options.Out = Path("reference_results"),

@@ -52,7 +52,8 @@ def score(
     if as_json:
         print(card.model_dump_json())
     if len({(result.threat, result.epsilon) for result in card.results}) > len(card.threats):
-        from sarl_bench.report.plots import epsilon_curve, save
+        from sarl_bench.report.figures import save
+        from sarl_bench.report.plots import epsilon_curve
 
         save(epsilon_curve(card), plot)
         screen.print(f"Return against epsilon: {plot}")

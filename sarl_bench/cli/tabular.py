@@ -37,7 +37,7 @@ def tabular(
         verdict = "" if evidence.holds else " (not shown at this gamma)"
         screen.print(f"Theorem {evidence.theorem}{verdict}. {evidence.text}")
     if problem is None:
-        from sarl_bench.report.plots import save
+        from sarl_bench.report.figures import save
         from sarl_bench.report.policy_space import policy_space
 
         save(policy_space(solved.gamma), plot)

@@ -30,7 +30,7 @@ def train(
     seeds: options.Seeds = 1,
     steps: Annotated[int | None, Option(help="Steps a seed.", show_default="the paper's")] = None,
     settings: Annotated[list[str] | None, Option("--set", help="Such as kappa=0.3.")] = None,
-    population: options.Population = 4,
+    population: options.Population = None,
     workers: options.Workers = None,
     device: options.Device = "cpu",
     out: Annotated[Path | None, Option(help="A folder.", show_default="runs/AGENT-ENV")] = None,

@@ -1,4 +1,4 @@
-"""The spreads that the paper's DDPG experiments measured on vanilla agents, and their radii."""
+"""The paper's DDPG constants: radius, critic rate, and spreads measured on vanilla agents."""
 
 import json
 from pathlib import Path
@@ -6,16 +6,28 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sarl_bench.envs.base import Array
+from sarl_bench.envs.base import Array, Environment
+from sarl_bench.envs.scales import fixed_scale
 
 
 class DdpgScales(NamedTuple):
     epsilon: float
+    critic_lr: float
     observation: Array
     action: Array
 
 
 DDPG_SCALES = {
-    env: DdpgScales(entry["epsilon"], np.array(entry["observation"]), np.array(entry["action"]))
-    for env, entry in json.loads(Path(__file__).with_suffix(".json").read_text()).items()
+    env: DdpgScales(e["epsilon"], e["critic_lr"], np.array(e["observation"]), np.array(e["action"]))
+    for env, e in json.loads(Path(__file__).with_suffix(".json").read_text()).items()
 }
+
+
+def ddpg_scales(env: Environment) -> DdpgScales:
+    """The paper's where it has them; otherwise the benchmark's scale, or raw units."""
+    published = DDPG_SCALES.get(env.family or "")
+    if published and len(published.observation) == env.observation_size:
+        return published
+    scale = fixed_scale(env)
+    scale = np.ones(env.observation_size) if scale is None else scale
+    return DdpgScales(env.epsilon or 0.0, 1e-3, scale, np.ones(env.action_size))

@@ -90,10 +90,15 @@ def _network(shape: _Architecture, tensors: Mapping[str, Tensor]) -> Actor:
     return Mlp.from_tensors(tensors, shape.activation, shape.squash)
 
 
-def read_agent_file(path: Path) -> Agent:
+def read_safetensors(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
+    """The tensors, copied out of the file, and its metadata."""
     with safetensors.safe_open(path, "pt") as file:
-        metadata = file.metadata() or {}
-        tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
+        names = file.keys()
+        return {name: file.get_tensor(name).clone() for name in names}, file.metadata() or {}
+
+
+def read_agent_file(path: Path) -> Agent:
+    tensors, metadata = read_safetensors(path)
     if _KEY not in metadata:
         raise InputError(
             f"{path} holds weights but is not a sarl-bench agent. "

@@ -1,5 +1,7 @@
 """The paper's regularisers. Each returns [members, batch] and works with every solver."""
 
+import math
+
 from torch import Tensor
 
 from sarl_bench.regularizers.neighborhood import Neighborhood
@@ -16,3 +18,15 @@ def twice_kl(around: Neighborhood) -> Tensor:
 def kl(around: Neighborhood) -> Tensor:
     """Eq. 5: the largest KL divergence between two Gaussian policies that share a std."""
     return twice_kl(around) / 2
+
+
+def mean_square(around: Neighborhood) -> Tensor:
+    """max mean_j change_j^2: the released SA-DDPG, and the scale of its kappa."""
+    return around.maximum(lambda change: change.square().mean(-1))
+
+
+def l2(around: Neighborhood) -> Tensor:
+    """Eq. 6: max sqrt(2 / pi) |change / sigma|_2, twice the TV distance of smoothed policies."""
+    return around.maximum(
+        lambda change: math.sqrt(2 / math.pi) * (change / around.std).norm(dim=-1)
+    )

@@ -7,8 +7,9 @@ from jinja2 import Environment, PackageLoader
 
 from sarl_bench.attacks.suite import SUITE_VERSION
 from sarl_bench.evaluation.standings import Standing
+from sarl_bench.report.figures import data_url
 from sarl_bench.report.numbers import interval, number
-from sarl_bench.report.plots import data_url, standings_chart
+from sarl_bench.report.plots import standings_chart
 
 
 def leaderboard_page(standings: Sequence[Standing]) -> str:

@@ -1,33 +1,13 @@
-"""Figures. Matplotlib is imported only by commands that draw."""
+"""Plots of scores."""
 
-import base64
-import io
 from collections.abc import Sequence
-from pathlib import Path
 
 from matplotlib.figure import Figure
 
 from sarl_bench.evaluation.scorecard import Scorecard
 from sarl_bench.evaluation.standings import Standing
-from sarl_bench.files import write_atomically
 
 _LONGEST_LABEL = 36
-
-
-def _render(figure: Figure, kind: str) -> bytes:
-    content = io.BytesIO()
-    figure.savefig(content, format=kind, dpi=130)
-    return content.getvalue()
-
-
-def save(figure: Figure, path: Path) -> None:
-    """As SVG or PDF if the name says so, else as PNG."""
-    kind = path.suffix.lower()[1:]
-    write_atomically(path, _render(figure, kind if kind in ("svg", "pdf") else "png"))
-
-
-def data_url(figure: Figure) -> str:
-    return "data:image/svg+xml;base64," + base64.b64encode(_render(figure, "svg")).decode()
 
 
 def epsilon_curve(card: Scorecard) -> Figure:

@@ -15,7 +15,7 @@ _PRECISION = 1e-12
 
 
 class WorstCase(NamedTuple):
-    """`value` and `adversary` (the state shown) are [..., states]; `q` is [..., states, actions]."""
+    """`value` and `adversary` (what is shown) are [..., states]; `q` is [..., states, actions]."""
 
     value: Array
     q: Array

@@ -60,7 +60,7 @@ def random_problem(rng: np.random.Generator, states: int, actions: int, shown: i
 
 
 def largest_bound_ratio(problems: int, seed: int = 0) -> float:
-    """Of loss to the safe bound, over random problems with policies from rough to nearly constant."""
+    """Of loss to the safe bound, over random problems and policies, rough to nearly constant."""
     rng, roughness, ratio = np.random.default_rng(seed), np.logspace(-5, 0, 6)[:, None, None], 0.0
     for _ in range(problems):
         states, actions = rng.integers(2, 5, 2)
@@ -100,8 +100,9 @@ def evidence(gamma: float = 0.99, problems: int = 300) -> list[Evidence]:
         Evidence(
             theorem=5,
             holds=ratio <= 1,
-            text=f"A smooth policy loses little: on {problems} random problems the loss is at most "
-            f"{ratio:.2f} of the safe bound. The printed constant is too small: a two-state problem "
-            f"loses {broken.loss:.3f}, against {broken.printed:.1f} printed and {broken.safe:.1f} safe.",
+            text=f"A smooth policy loses little: on {problems} random problems the loss is at "
+            f"most {ratio:.2f} of the safe bound. The printed constant is too small: a two-state "
+            f"problem loses {broken.loss:.3f}, against {broken.printed:.1f} printed and "
+            f"{broken.safe:.1f} safe.",
         ),
     ]

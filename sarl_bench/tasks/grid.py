@@ -1,7 +1,6 @@
 """Which rows the paper's tables have, and where each row's agent comes from."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 from sarl_bench.errors import InputError
 from sarl_bench.evaluation.cells import Origin, Row
@@ -10,7 +9,11 @@ from sarl_bench.registry import AGENTS
 
 TABLES = {
     1: "PPO and SA-PPO under attack",
+    2: "DDPG and SA-DDPG under the best attack",
     4: "Sarsa against Robust Sarsa, on PPO",
+    5: "Sarsa against Robust Sarsa, on DDPG",
+    6: "DDPG and SA-DDPG under attack",
+    7: "Certified action bounds of DDPG",
     8: "Certified KL bounds of PPO",
 }
 DEFAULT_RETRAINED = {("hopper", agent) for agent in ("ppo", "sa-ppo-sgld", "sa-ppo-convex")}
@@ -28,9 +31,3 @@ def table_rows(
         for env, agent in pairs
         if agent in AGENTS.built_in and (not envs or env in envs)
     ]
-
-
-def released_file(folder: Path, row: Row) -> Path | None:
-    """The authors' checkpoint for a row, anywhere under a folder that holds their repositories."""
-    agent, env = row.agent.replace("sa-ppo", "sappo"), row.env.removesuffix("2d")
-    return min(folder.rglob(f"model-{agent}-{env}-median.model"), default=None)

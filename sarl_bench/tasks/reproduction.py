@@ -1,6 +1,7 @@
 """Filling and judging rows of the paper's tables."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from sarl_bench.envs.lookup import get_environment
@@ -15,8 +16,8 @@ from sarl_bench.evaluation.cells import (
 from sarl_bench.evaluation.certificates import paper_method
 from sarl_bench.evaluation.references import References
 from sarl_bench.evaluation.results import LOG_SMOOTHNESS, RETURN
-from sarl_bench.tasks.grid import released_file
 from sarl_bench.tasks.pipeline import paper_task, train_and_attack
+from sarl_bench.tasks.released import DDPG_PRESETS, released_file, released_source
 from sarl_bench.tasks.runner import Runner
 from sarl_bench.tasks.scoring import Battery, ScoreTask
 from sarl_bench.tasks.sources import Source
@@ -45,9 +46,8 @@ def fill_released(runner: Runner, references: References, rows: Blanks, folder: 
     tasks: dict[Row, ScoreTask] = {}
     for row, cells in rows.items():
         if path := released_file(folder, row):
-            tasks[row] = paper_task(
-                Source.from_file(path), row.env, _battery(cells), runner.compute
-            )
+            battery = replace(_battery(cells), preset=DDPG_PRESETS.get(row[1:]))
+            tasks[row] = paper_task(released_source(path), row.env, battery, runner.compute)
     outcomes = runner.run(list(tasks.values()))
     filled = []
     for row, cells in rows.items():

@@ -11,7 +11,7 @@ import cloudpickle
 from sarl_bench.attacks.budgets import thousands_of_steps
 from sarl_bench.attacks.diagnosis import Diagnosis, diagnose
 from sarl_bench.attacks.estimated_gradients import with_averaged_gradients, with_queried_gradients
-from sarl_bench.attacks.target import Target, Tensors
+from sarl_bench.attacks.target import Preset, Target, Tensors
 from sarl_bench.compute import Progress
 from sarl_bench.envs.base import Array, Environment
 from sarl_bench.envs.lookup import get_environment
@@ -32,6 +32,7 @@ from sarl_bench.user_code import blaming
 
 # For time estimates: episodes of search, and seconds spent on networks.
 _SCAN_COST = {"rs": (250, 90), "rs-true": (250, 100), "rs-mad": (70, 0), "sarsa": (90, 15)}
+_DDPG_CRITIC_SECONDS = 90
 _BUDGETS = {"search": "search", "director": "director", "sa-rl": "scan", "pa-ad": "scan"}
 
 
@@ -45,6 +46,7 @@ class Battery:
         diagnose: Whether to check for masked gradients, and work around them.
         seed: Of the searches and of the reported episodes.
         budget: Scales the effort of every search.
+        preset: Known settings for Robust Sarsa, if it need not scan.
     """
 
     attacks: tuple[str, ...]
@@ -54,6 +56,7 @@ class Battery:
     diagnose: bool = False
     seed: int = 0
     budget: float = 1.0
+    preset: Preset | None = None
 
     def attack_seconds(self, attack: str, env: Environment) -> float:
         searched, fixed = _SCAN_COST.get(attack, (0, 0))
@@ -90,7 +93,12 @@ class ScoreTask(Task[Scores]):
     def seconds(self) -> float:
         if "rs" in self.source.agent.networks:
             return len(self.battery.attacks) * self.battery.attack_seconds("mad", self._environment)
-        return self.battery.seconds(self._environment)
+        seconds = self.battery.seconds(self._environment)
+        if self.source.agent.algorithm == "ddpg" and {"rs", "rs-mad"} & set(self.battery.attacks):
+            seconds += (
+                _DDPG_CRITIC_SECONDS * self.battery.budget * (0 if self.battery.preset else 29)
+            )
+        return seconds
 
     @property
     def stays_here(self) -> bool:
@@ -114,7 +122,7 @@ class ScoreTask(Task[Scores]):
     @cached_property
     def _folder(self) -> str:
         """Shared by all tasks whose searches would come out the same."""
-        effort = self.battery.seed, self.battery.budget, self.battery.diagnose
+        effort = self.battery.seed, self.battery.budget, self.battery.diagnose, self.battery.preset
         return (
             f"attack/{fingerprint(self.source.digest, self.env, effort, self.compute.model_dump())}"
         )
@@ -134,7 +142,7 @@ class ScoreTask(Task[Scores]):
                 return store.tensors_once(f"{folder}/{name}", search)
 
         effort = self.battery.seed, self.compute, memo, self._box, self.battery.budget
-        return Target(agent, self._environment, radius, *effort)
+        return Target(agent, self._environment, radius, *effort, self.battery.preset)
 
     def _diagnosis(self, store: Store) -> Diagnosis | None:
         if not self.battery.diagnose:

@@ -1,16 +1,18 @@
 """The folder where results, checkpoints and finished searches are kept between runs."""
 
+import errno
 import hashlib
 import json
 import logging
 import os
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self, TypeVar
 
 import platformdirs
-import safetensors.torch
+import safetensors.numpy
 import torch
 from filelock import FileLock
 from pydantic import BaseModel
@@ -18,7 +20,8 @@ from torch import Tensor
 
 from sarl_bench.envs.base import Array
 from sarl_bench.errors import InputError
-from sarl_bench.files import write_atomically
+from sarl_bench.files import replacing, write_atomically
+from sarl_bench.policies.agent_file import read_safetensors
 
 FORMAT_VERSION = 1
 Model = TypeVar("Model", bound=BaseModel)
@@ -26,6 +29,15 @@ Model = TypeVar("Model", bound=BaseModel)
 
 def _checksum(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
+
+
+def _tensor_checksum(tensors: Mapping[str, Tensor | Array]) -> str:
+    digest = hashlib.sha256()
+    for name, tensor in sorted(tensors.items()):
+        array = tensor.numpy() if isinstance(tensor, Tensor) else tensor
+        digest.update(repr((name, array.shape, array.dtype.str)).encode())
+        digest.update(array.reshape(-1).data)
+    return digest.hexdigest()
 
 
 def _report_damage(path: Path) -> None:
@@ -82,17 +94,21 @@ class Store:
         path = self.root / f"{name}.tensors"
         if not path.exists():
             return None
-        with path.open("rb") as file:
-            checksum, content = file.read(64), file.read()
-        if checksum == _checksum(content).encode():
-            return safetensors.torch.load(content)
+        with suppress(safetensors.SafetensorError, RuntimeError, TypeError):
+            tensors, metadata = read_safetensors(path)
+            if metadata.get("sha256") == _tensor_checksum(tensors):
+                return tensors
         _report_damage(path)
         return None
 
     def write_tensors(self, name: str, tensors: Mapping[str, Tensor | Array]) -> None:
-        packed = {key: torch.as_tensor(t).cpu().contiguous() for key, t in tensors.items()}
-        content = safetensors.torch.save({key: t.clone() for key, t in packed.items()})
-        write_atomically(self.root / f"{name}.tensors", _checksum(content).encode() + content)
+        """Straight from memory to disk, since a replay is hundreds of megabytes."""
+        arrays = {key: torch.as_tensor(t).cpu().contiguous().numpy() for key, t in tensors.items()}
+        with replacing(self.root / f"{name}.tensors") as partial:
+            try:
+                safetensors.numpy.save_file(arrays, partial, {"sha256": _tensor_checksum(arrays)})
+            except safetensors.SafetensorError as error:
+                raise OSError(errno.EIO, str(error)) from error
 
     def tensors_once(
         self, name: str, compute: Callable[[], dict[str, Tensor]]

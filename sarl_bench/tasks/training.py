@@ -22,8 +22,6 @@ from sarl_bench.tasks.task import Task, step_cost
 from sarl_bench.user_code import blaming
 
 CHECKPOINT_SECONDS = 10.0
-POPULATION = 4
-"""Larger populations gain little more on a CPU, and smaller ones spread over more workers."""
 _COMPILE_SECONDS = 30
 
 
@@ -72,9 +70,10 @@ class TrainTask(Task[Trained]):
         if saved := store.read_tensors(self.key):
             for name, live in state.items():
                 torch.as_tensor(live).copy_(saved[name])
+            del saved
             trainer.resume()
         trainer.prepare()
-        saved_at = time.monotonic()
+        next_save = time.monotonic() + CHECKPOINT_SECONDS
         while done[0] < trainer.iterations and len(trainer.faults) < len(self.seeds):
             iteration, start = int(done[0]), time.monotonic()
             curves[iteration] = trainer.advance(iteration)
@@ -82,9 +81,11 @@ class TrainTask(Task[Trained]):
             if trainer.learns_in(iteration):
                 timed += 1
                 seconds += time.monotonic() - start
-            if time.monotonic() - saved_at >= CHECKPOINT_SECONDS:
+            if (start := time.monotonic()) >= next_save:
                 store.write_tensors(self.key, state)
-                saved_at = time.monotonic()
+                # A large replay is slow to write, so it is saved less often.
+                cost = time.monotonic() - start
+                next_save = start + CHECKPOINT_SECONDS * max(1, 5 * cost)
             progress(done[0] / trainer.iterations)
         sound = {m: seed for m, seed in enumerate(self.seeds) if m not in trainer.faults}
         steps = trainer.steps_per_iteration
@@ -126,7 +127,7 @@ def training_tasks(
     seeds: Sequence[int],
     compute: Compute,
     changes: Mapping[str, object] | None = None,
-    population: int = POPULATION,
+    population: int | None = None,
 ) -> list[TrainTask]:
     """The grouping depends on the seeds alone, never on the number of workers."""
     agent, environment = AGENTS.canonical(agent), get_environment(env)
@@ -140,5 +141,6 @@ def training_tasks(
     recipe = recipe.changed(**(changes or {}))
     if recipe.perturbs and recipe.epsilon == 0:
         raise InputError(f"{agent} needs a radius on {environment.name}. Add --set epsilon=0.05.")
+    population = population or recipe.population
     groups = [tuple(seeds[i : i + population]) for i in range(0, len(seeds), population)]
     return [TrainTask(compute, agent, environment.name, recipe, group) for group in groups]

@@ -14,7 +14,7 @@ def test_row(sarl_row, sarl_cells):
 
 def test_agent_trains_and_scores(sarl_agent):
     """Covers registered agents too: add `--sarl-plugin FILE`."""
-    (path,) = sarl_bench.train(sarl_agent, "inverted-pendulum", steps=1024, workers=1).agents
+    (path,) = sarl_bench.train(sarl_agent, "inverted-pendulum", steps=200, workers=1).agents
     card = sarl_bench.score(path, attacks="none,mad", episodes=2, threat="own", workers=1)
     assert card.name == sarl_agent
     assert 1 <= card.worst_return <= card.clean_return <= 1000

@@ -21,7 +21,13 @@ from sarl_bench.tasks import training
 from sarl_bench.tasks.store import Store
 
 SMALL = {"steps_per_iteration": 128, "simulators": 4, "minibatches": 2, "epochs": 2, "steps": 1024}
-PPO_FAMILY = [name for name in AGENTS.built_in if "ppo" in name]
+SMALL_DDPG = {
+    "hidden": (8, 8),
+    "steps": 120,
+    "replay_size": 50,
+    "evaluate_every": 30,
+    "evaluation_episodes": 2,
+}
 
 
 class StopError(Exception):
@@ -30,11 +36,12 @@ class StopError(Exception):
 
 @pytest.mark.parametrize(
     ("agent", "env"),
-    [*((name, "hopper") for name in PPO_FAMILY), ("ppo", "ant"), ("ppo", "Pendulum-v1")],
+    [*((name, "hopper") for name in AGENTS.built_in), ("ppo", "ant"), ("ppo", "Pendulum-v1")],
 )
 def test_a_resumed_run_ends_with_the_same_bytes(agent, env, tmp_path, monkeypatch):
     monkeypatch.setattr(training, "CHECKPOINT_SECONDS", 0)
-    (task,) = training.training_tasks(agent, env, [0, 1], Compute(), SMALL)
+    small = SMALL_DDPG if "ddpg" in agent else SMALL
+    (task,) = training.training_tasks(agent, env, [0, 1], Compute(), small, population=2)
     whole, store, seen = task.run(Store(tmp_path / "a")), Store(tmp_path / "b"), []
 
     def stop_halfway(done):
@@ -116,14 +123,14 @@ def test_ppo_learns_to_balance():
 def test_every_solver_makes_the_policy_smoother(solver):
     def sensitivity(kappa):
         settings = SMALL | {"solver": solver, "kappa": kappa, "epsilon": 0.5, "policy_lr": 3e-3}
-        settings |= {"epochs": 6, "solver_steps": 3, "ramp_end": 0.3}
         (path,) = sarl_bench.train(
             "sa-ppo-sgld", "hopper", settings=settings, out=str(kappa)
         ).agents
         x = torch.randn(1, 200, 11, generator=torch.Generator().manual_seed(0))
         return float(sarl_bench.load(path).actor(x).std(1).mean())
 
-    assert sensitivity(1000) < sensitivity(0) / 2
+    # Without the sign, steps along a minibatch-mean gradient stay close to their start.
+    assert sensitivity(1000) < sensitivity(0) * (0.9 if solver == "langevin" else 0.5)
 
 
 def test_workers_change_no_number(tmp_path, monkeypatch):

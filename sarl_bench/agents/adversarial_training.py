@@ -1,0 +1,39 @@
+"""The paper's baseline defense: train while the critic attack perturbs some of the steps."""
+
+from collections.abc import Callable
+
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from sarl_bench.algorithms.trainer import Recipe
+from sarl_bench.attacks.critic import DESCENT
+from sarl_bench.compute import Compute
+from sarl_bench.kernel import Kernel
+from sarl_bench.perturb.box import Box, uniform_from_normal
+from sarl_bench.perturb.search import Objective
+from sarl_bench.randomness import Streams
+
+
+class AttackedSometimes(Recipe, frozen=True):
+    attacked_fraction: float = Field(
+        default=0.0, ge=0, le=1, description="Share of training steps under the critic attack."
+    )
+
+    @property
+    def perturbs(self) -> bool:
+        return super().perturbs or self.attacked_fraction > 0
+
+
+def sometimes_attacked(
+    harm: Callable[[Tensor], Objective], radius: Tensor, fraction: float, compute: Compute
+) -> Callable[[Tensor, Streams], Tensor]:
+    """Maps true observations to shown ones. `harm` gives the attack's objective at the truth."""
+
+    def attack(x: Tensor, noise: Tensor) -> tuple[Tensor]:
+        seen = DESCENT.maximize(harm(x), Box(x, radius), noise[None, ..., 1:])
+        chosen = (uniform_from_normal(noise[..., :1]) + 1) / 2 <= fraction
+        return (torch.where(chosen, seen, x),)
+
+    kernel = Kernel(attack, compute)
+    return lambda x, streams: kernel(x, streams.normal(x.shape[1], 1 + x.shape[2]).to(x.device))[0]

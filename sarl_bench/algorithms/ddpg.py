@@ -1,0 +1,160 @@
+"""DDPG's outer loop: one step, one update, and the best checkpoint by clean return."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sarl_bench.algorithms.ddpg_learner import DdpgLearner
+from sarl_bench.algorithms.ddpg_settings import DdpgSettings
+from sarl_bench.algorithms.exploration import ornstein_uhlenbeck
+from sarl_bench.compute import Compute
+from sarl_bench.envs.base import Array, Environment
+from sarl_bench.policies.agent import Agent
+from sarl_bench.policies.agent_file import prefixed
+from sarl_bench.policies.network import Mlp
+from sarl_bench.policies.normalizer import Normalizer
+from sarl_bench.randomness import Streams, episode_seeds
+from sarl_bench.regularizers.settings import ramp
+from sarl_bench.rollout import EndlessRollout, Moment, Rollout
+
+_LONGEST_ITERATION = 1000
+
+
+class DdpgTrainer:
+    """Each seed has one simulator, as in the paper. Networks see raw observations."""
+
+    def __init__(
+        self,
+        env: Environment,
+        settings: DdpgSettings,
+        scale: Array,
+        seeds: Sequence[int],
+        compute: Compute,
+    ) -> None:
+        self._env, self._settings, self._scale, self._seeds = env, settings, scale, seeds
+        self._compute = compute
+        self.steps_per_iteration = max(1, min(_LONGEST_ITERATION, settings.steps // 20))
+        self.iterations = settings.steps // self.steps_per_iteration
+        self._random_steps = max(2, math.ceil(settings.random_share * settings.steps))
+        self.learner = DdpgLearner(
+            settings,
+            Streams(seeds, "weights"),
+            torch.tensor(scale).float(),
+            env.action_size,
+            compute,
+        )
+        self.interference: Callable[[Tensor, Streams], Tensor] = lambda x, _streams: x
+        """From true observations to those that the agent acts on and remembers."""
+        starts = np.stack([episode_seeds(1, seed, "training") for seed in seeds])
+        self._rollout = EndlessRollout(env, starts)
+        self._drift = np.zeros((len(seeds), 1, env.action_size))
+        self._best_return = np.full(len(seeds), -np.inf)
+        self._best = {name: network.map(torch.clone) for name, network in self._networks().items()}
+
+    @property
+    def faults(self) -> Mapping[int, str]:
+        return self._rollout.faults
+
+    def prepare(self) -> None:
+        self.learner.prepare()
+
+    def learns_in(self, iteration: int) -> bool:
+        return iteration * self.steps_per_iteration >= self._random_steps
+
+    @torch.no_grad()
+    def advance(self, iteration: int) -> Array:
+        settings, learner, count = self._settings, self.learner, self.steps_per_iteration
+        streams, now = Streams(self._seeds, "iteration", iteration), iteration * count
+        steps, capacity = torch.arange(now, now + count), learner.replay.shape[1]
+        growth = ramp(
+            (steps + 1) / (self.iterations * count), settings.ramp_start, settings.ramp_end
+        )
+        # The newest row has no successor yet, so ages start at 1.
+        share = (streams.uniform(count, settings.batch_size).transpose(0, 1).double() + 1) / 2
+        ages = 1 + (share * steps.clamp(max=capacity - 1)[:, None, None]).long()
+        rows = ((steps[:, None, None] - ages) % capacity).contiguous().to(self._compute.device)
+        learner.redraw_noise(streams)
+        seen = torch.zeros(())
+
+        def control(moment: Moment) -> Array:
+            nonlocal seen
+            seen = torch.from_numpy(moment.observation).float().to(self._compute.device)
+            if now < self._random_steps:
+                return self._random_action(streams)
+            seen = self.interference(seen, streams)
+            noise = streams.normal(1, self._env.action_size).numpy()
+            action = learner.actor(seen).cpu().numpy() + ornstein_uhlenbeck(
+                self._drift, moment, noise
+            )
+            return action.clip(self._env.action_low, self._env.action_high).astype(np.float32)
+
+        for index, step in enumerate(self._rollout.run(control, count)):
+            outcome = np.dstack([step.action, step.reward, ~step.done])
+            learner.replay[:, now % capacity] = torch.cat([seen, seen.new_tensor(outcome)], 2)[:, 0]
+            if now >= self._random_steps:
+                learner.learn(rows[index], float(growth[index]))
+            now += 1
+        self._rollout.mark(np.flatnonzero(~learner.loss.isfinite().cpu().numpy()), "loss or bound")
+        due = now % settings.evaluate_every < count or iteration == self.iterations - 1
+        # A regularised agent counts only once it has trained at the full radius.
+        if due and (not settings.regularizer or growth[-1] == 1):
+            self._keep_if_best(iteration)
+        return self._rollout.take_mean_returns()
+
+    def _random_action(self, streams: Streams) -> Array:
+        low, high = (
+            np.nan_to_num(end, posinf=1, neginf=-1)
+            for end in (self._env.action_low, self._env.action_high)
+        )
+        share = (streams.uniform(1, self._env.action_size).numpy() + 1) / 2
+        return (low + share * (high - low)).astype(np.float32)
+
+    def _networks(self) -> dict[str, Mlp]:
+        return {"actor": self.learner.actor, "q": self.learner.critic}
+
+    def _keep_if_best(self, iteration: int) -> None:
+        actor, episodes = self.learner.actor.to("cpu"), self._settings.evaluation_episodes
+        starts = [episode_seeds(episodes, seed, "evaluation", iteration) for seed in self._seeds]
+        trial = Rollout(self._env, np.stack(starts), self._compute.threads)
+        trial.running[list(self.faults)] = False
+        for _ in trial.run(
+            lambda moment: actor(torch.from_numpy(moment.observation).float()).numpy()
+        ):
+            pass
+        better = np.flatnonzero(trial.returns.mean(1) >= self._best_return)
+        self._best_return[better] = trial.returns.mean(1)[better]
+        for name, network in self._networks().items():
+            for kept, current in zip(
+                self._best[name].parameters(), network.parameters(), strict=True
+            ):
+                kept[better] = current[better]
+
+    def state(self) -> dict[str, Tensor | Array]:
+        return (
+            prefixed("learner", self.learner.state())
+            | prefixed("rollout", self._rollout.state())
+            | prefixed("best_actor", self._best["actor"].tensors())
+            | prefixed("best_q", self._best["q"].tensors())
+            | {"drift": self._drift, "best_return": self._best_return}
+        )
+
+    def resume(self) -> None:
+        self._rollout.replay()
+
+    def agent(self, member: int, name: str) -> Agent:
+        networks = {key: network.select([member]).to("cpu") for key, network in self._best.items()}
+        return Agent(
+            name=name,
+            algorithm="ddpg",
+            actor=networks.pop("actor"),
+            normalizer=Normalizer.identity(self._env.observation_size),
+            action_size=self._env.action_size,
+            scale=self._scale,
+            env=self._env.name,
+            seed=self._seeds[member],
+            networks=networks,
+            settings=self._settings.model_dump(mode="json"),
+        )
