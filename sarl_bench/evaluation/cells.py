@@ -61,8 +61,10 @@ class Cell(BaseModel, frozen=True):
         return self.attack if self.metric == RETURN else self.metric
 
     def judged(self, band: Band, verdict: Verdict, note: str = "") -> "Cell":
-        ends = {"low": band.low, "high": band.high} if math.isfinite(band.margin) else {}
-        changes = {"reference": band.reference, "verdict": verdict, "note": note}
+        ends = (
+            {"low": float(band.low), "high": float(band.high)} if math.isfinite(band.margin) else {}
+        )
+        changes = {"reference": float(band.reference), "verdict": verdict, "note": note}
         return self.model_copy(update=ends | changes)
 
 
@@ -145,7 +147,8 @@ def judge_stored(references: References, cell: Cell, scores: Scores, seed: int |
     before = seeds[seeds["seed"] == seed].iloc[0]
     if cell.metric == RETURN:
         theirs = Sample(before[cell.column], before[f"{cell.column}_std"], before["episodes"])
-        band = episode_band(_sample(cell), theirs)
+        spread = scores.result(cell.attack).findings.get("spread", 0.0)
+        band = episode_band(_sample(cell), theirs, spread)
     else:
         band = metric_band(cell.metric, float(before[cell.column]))
     broken = _broken(references, cell, band.reference, before["none"])
