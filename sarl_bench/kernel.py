@@ -52,17 +52,14 @@ class Kernel:
     def prepare(self, *arguments: Tensor) -> Replay:
         """Compile for such arguments without running anything."""
         if self._replay is None:
+            build = _build_for_cuda if self._device == "cuda" else _build_for_cpu
             try:
-                graph, held = _trace(self._function, arguments)
-            except (RuntimeError, InputError) as error:
-                logging.getLogger(__name__).warning(
-                    "This update cannot be traced, so it runs uncompiled: %s", error
-                )
-                self._replay = self._run_eagerly
-            else:
-                build = _build_for_cuda if self._device == "cuda" else _build_for_cpu
                 with warnings.catch_warnings(action="ignore"):
-                    self._replay = build(graph, held, arguments)
+                    self._replay = build(*_trace(self._function, arguments), arguments)
+            except (RuntimeError, InputError) as error:
+                cause = str(error).partition("\n")[0]
+                logging.getLogger(__name__).warning("An update runs uncompiled: %s", cause)
+                self._replay = self._run_eagerly
         return self._replay
 
     def _run_eagerly(self, arguments: Sequence[Tensor]) -> Sequence[Tensor]:

@@ -9,7 +9,8 @@ from sarl_bench.api.score import runner_for
 from sarl_bench.errors import InputError
 from sarl_bench.evaluation.certificates import MEANINGS, Method, check_certifiable
 from sarl_bench.evaluation.threats import ThreatName, available_threats, make_threat
-from sarl_bench.tasks.scoring import Battery, ScoreTask
+from sarl_bench.tasks.battery import Battery
+from sarl_bench.tasks.scoring import ScoreTask
 from sarl_bench.tasks.sources import resolve
 
 

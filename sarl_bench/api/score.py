@@ -27,11 +27,11 @@ from sarl_bench.evaluation.threats import Threat, ThreatName, available_threats,
 from sarl_bench.files import write_atomically
 from sarl_bench.policies.agent import Agent
 from sarl_bench.registry import ATTACKS, BEST
+from sarl_bench.tasks.battery import Battery
 from sarl_bench.tasks.entries import keep_entry
 from sarl_bench.tasks.fingerprint import code_digest, library_versions
 from sarl_bench.tasks.runner import Runner
 from sarl_bench.tasks.score_plan import ScorePlan
-from sarl_bench.tasks.scoring import Battery
 from sarl_bench.tasks.sources import AgentLike, Source, resolve
 from sarl_bench.tasks.store import Store
 

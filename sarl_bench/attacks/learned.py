@@ -47,6 +47,7 @@ def _train(
     seat = AdversarySeat(target.player(None, name), sizes, steer, features.standardized)
     ppo = Ppo(target.env, settings, seeds, seat, Compute(threads=target.compute.threads))
     for iteration in range(settings[0].iterations):
+        target.tick()
         ppo.advance(iteration)
         target.search_steps += _SHARED.steps_per_iteration * len(grid)
     if ppo.rollout.faults:

@@ -107,6 +107,7 @@ def train_critics(
     compute = compute.for_updates(count * settings.epochs * minibatches)
     critics = _Critics(target, grid, settings, streams, compute)
     for iteration, chunk in enumerate(zip(*(f.split(settings.rows) for f in data), strict=True)):
+        target.tick()
         critics.load(Transitions(*chunk))
         order = streams.shuffles(settings.rows, settings.epochs, minibatches)
         growth = ramp((iteration + torch.arange(len(order)) / len(order)) / count, 9 / 30, 19 / 30)

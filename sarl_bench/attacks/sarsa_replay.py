@@ -73,6 +73,7 @@ def train_replay_critics(target: Target, grid: Sequence[tuple[float, float]]) ->
         phase: Kernel(partial(update, phase), compute) for phase in ("plain", "mixed", "ibp")
     }
     for shares in ramp(torch.arange(updates) / updates, 1 / 3, 2 / 3).split(_UPDATES_AT_ONCE):
+        target.tick()
         picks = streams.integers(count, len(shares), _BATCH).transpose(0, 1).contiguous()
         for rows, growth, share in zip(
             picks.to(device), shares.to(device), shares.tolist(), strict=True

@@ -42,6 +42,7 @@ class Target:
         threat: Names the box, for the memo.
         budget: Scales the effort of every search.
         preset: Known settings for Robust Sarsa, if it need not scan.
+        tick: Call it now and then in a long search, to move the progress bar.
         search_steps: Simulator steps spent so far.
         findings: The settings that the attack chose, for the result row.
     """
@@ -55,6 +56,7 @@ class Target:
     threat: str = ""
     budget: float = 1.0
     preset: Preset | None = None
+    tick: Callable[[], None] = lambda: None
     search_steps: int = 0
     findings: dict[str, Any] = field(default_factory=dict)
 
@@ -63,6 +65,7 @@ class Target:
 
     def rollout(self, members: int, episodes: int, *labels: int | str) -> Rollout:
         """Search episodes that the labels name, the same ones for every member."""
+        self.tick()
         seeds = episode_seeds(episodes, self.seed, "search", *labels)
         return Rollout(self.env, np.tile(seeds, (members, 1)), self.compute.threads)
 

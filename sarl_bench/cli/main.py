@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from sarl_bench.cli import reproducing, scoring, tabular, training
+from sarl_bench.cli.output import reserve_stdout
 from sarl_bench.errors import SarlError
 from sarl_bench.user_code import import_user_module
 
@@ -43,6 +44,8 @@ app.command()(tabular.tabular)
 
 def main() -> None:
     logging.basicConfig(format="%(message)s")
+    if "--json" in sys.argv:
+        reserve_stdout()
     try:
         app()
     except SarlError as error:

@@ -9,6 +9,7 @@ from typer import Argument, Exit, Option
 
 from sarl_bench.cli import options
 from sarl_bench.cli.options import api
+from sarl_bench.cli.output import emit
 
 
 def reproduce(
@@ -48,7 +49,7 @@ def reproduce(
         f"Cells: {', '.join(f'{n} {verdict}' for verdict, n in counts)}. Written to {out}."
     )
     if as_json:
-        print(done.model_dump_json())
+        emit(done.model_dump_json())
     raise Exit(1 if done.failures else 0)
 
 
@@ -74,4 +75,4 @@ def references(
         device=device,
         out=out,
     )
-    print(json.dumps({"rows": rows}) if as_json else f"Recorded {len(rows)} seed(s) in {out}.")
+    emit(json.dumps({"rows": rows}) if as_json else f"Recorded {len(rows)} seed(s) in {out}.")

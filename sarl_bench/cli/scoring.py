@@ -7,6 +7,7 @@ from typer import Argument, Exit, Option
 
 from sarl_bench.cli import options
 from sarl_bench.cli.options import api
+from sarl_bench.cli.output import emit
 
 
 def score(
@@ -50,7 +51,7 @@ def score(
     screen = console(stderr=as_json)
     print_scorecard(screen, card)
     if as_json:
-        print(card.model_dump_json())
+        emit(card.model_dump_json())
     if len({(result.threat, result.epsilon) for result in card.results}) > len(card.threats):
         from sarl_bench.report.figures import save
         from sarl_bench.report.plots import epsilon_curve
@@ -79,7 +80,7 @@ def certify(
         threat=threat and threat.lower(),
         workers=workers,
     )
-    print(done.model_dump_json() if as_json else done.describe())
+    emit(done.model_dump_json() if as_json else done.describe())
 
 
 def leaderboard(
@@ -99,7 +100,7 @@ def leaderboard(
     print_standings(screen, board.entries)
     screen.print(f"Written to {' and '.join(map(str, board.files))}.")
     if as_json:
-        print(board.model_dump_json())
+        emit(board.model_dump_json())
 
 
 def verify(
@@ -110,5 +111,5 @@ def verify(
 ) -> None:
     """Score an agent again and check it against a leaderboard entry."""
     done = api.verify(entry, file, workers=workers)
-    print(done.model_dump_json() if as_json else "\n".join(map(str, done.checks)))
+    emit(done.model_dump_json() if as_json else "\n".join(map(str, done.checks)))
     raise Exit(0 if done.passed else 1)

@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 import sarl_bench
 from sarl_bench.cli import options
+from sarl_bench.cli.output import emit
 
 _STATES_SHOWN = 8
 
@@ -43,4 +44,4 @@ def tabular(
         save(policy_space(solved.gamma), plot)
         screen.print(f"Worst-case value over the policy space: {plot}")
     if as_json:
-        print(solved.model_dump_json())
+        emit(solved.model_dump_json())

@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from sarl_bench.cli import options
 from sarl_bench.cli.options import api
+from sarl_bench.cli.output import emit
 from sarl_bench.registry import AGENTS, ATTACKS, BEST, ENVS, REGULARIZERS
 
 
@@ -20,7 +21,7 @@ def list_names(as_json: options.Json = False) -> None:
         "attacks": [*ATTACKS.names(), BEST],
     }
     lines = [f"{kind}: {', '.join(entries)}" for kind, entries in names.items()]
-    print(json.dumps(names) if as_json else "\n".join(lines))
+    emit(json.dumps(names) if as_json else "\n".join(lines))
 
 
 def train(
@@ -49,4 +50,4 @@ def train(
         device=device,
         out=out,
     )
-    print(done.model_dump_json() if as_json else "\n".join(map(str, done.agents)))
+    emit(done.model_dump_json() if as_json else "\n".join(map(str, done.agents)))

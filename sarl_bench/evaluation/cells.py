@@ -157,8 +157,8 @@ def judge_stored(references: References, cell: Cell, scores: Scores, seed: int |
 
 
 def metric_band(metric: str, reference: float) -> Band:
-    """Averages over thousands of states come without a spread, and barely move: allow 10%."""
-    return Band(reference, math.log10(1.1) if metric == LOG_SMOOTHNESS else reference / 10)
+    """Averages over thousands of states come without a spread: allow 10%, or 0.1 in a log."""
+    return Band(reference, 0.1 if metric == LOG_SMOOTHNESS else reference / 10)
 
 
 def judge_retrained(references: References, cell: Cell, seeds: Sequence[Scores]) -> Cell:

@@ -8,8 +8,9 @@ from sarl_bench.envs.lookup import get_environment
 from sarl_bench.errors import NotFiniteError
 from sarl_bench.evaluation.results import Scores
 from sarl_bench.evaluation.threats import make_threat
+from sarl_bench.tasks.battery import Battery
 from sarl_bench.tasks.runner import Runner
-from sarl_bench.tasks.scoring import Battery, ScoreTask
+from sarl_bench.tasks.scoring import ScoreTask
 from sarl_bench.tasks.sources import Source
 from sarl_bench.tasks.task import Task
 from sarl_bench.tasks.training import Trained, TrainTask

@@ -14,10 +14,11 @@ from sarl_bench.evaluation.results import Scores
 from sarl_bench.files import write_atomically
 from sarl_bench.policies.agent_file import serialize_agent
 from sarl_bench.registry import BEST, PAPER_ATTACKS
+from sarl_bench.tasks.battery import Battery
 from sarl_bench.tasks.fingerprint import code_digest, library_versions
 from sarl_bench.tasks.pipeline import Run, train_and_attack
 from sarl_bench.tasks.runner import Runner
-from sarl_bench.tasks.scoring import Battery, ScoreTask
+from sarl_bench.tasks.scoring import ScoreTask
 from sarl_bench.tasks.training import TrainTask
 
 _ATTACKS = ("none", *PAPER_ATTACKS, "sarsa")

@@ -16,10 +16,11 @@ from sarl_bench.evaluation.cells import (
 from sarl_bench.evaluation.certificates import paper_method
 from sarl_bench.evaluation.references import References
 from sarl_bench.evaluation.results import LOG_SMOOTHNESS, RETURN
+from sarl_bench.tasks.battery import Battery
 from sarl_bench.tasks.pipeline import paper_task, train_and_attack
 from sarl_bench.tasks.released import DDPG_PRESETS, released_file, released_source
 from sarl_bench.tasks.runner import Runner
-from sarl_bench.tasks.scoring import Battery, ScoreTask
+from sarl_bench.tasks.scoring import ScoreTask
 from sarl_bench.tasks.sources import Source
 from sarl_bench.tasks.training import training_tasks
 

@@ -15,8 +15,9 @@ from sarl_bench.evaluation.scorecard import SeedScore
 from sarl_bench.evaluation.threats import Threat
 from sarl_bench.files import write_atomically
 from sarl_bench.registry import BEST, PAPER_ATTACKS
+from sarl_bench.tasks.battery import Battery
 from sarl_bench.tasks.runner import Runner
-from sarl_bench.tasks.scoring import Battery, ScoreTask
+from sarl_bench.tasks.scoring import ScoreTask
 from sarl_bench.tasks.sources import Source
 from sarl_bench.tasks.store import Store
 

@@ -1,21 +1,21 @@
 """The task that attacks one agent under one threat model."""
 
 import pickle
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import cloudpickle
 
-from sarl_bench.attacks.budgets import thousands_of_steps
 from sarl_bench.attacks.diagnosis import Diagnosis, diagnose
 from sarl_bench.attacks.estimated_gradients import with_averaged_gradients, with_queried_gradients
-from sarl_bench.attacks.target import Preset, Target, Tensors
+from sarl_bench.attacks.target import Target, Tensors
 from sarl_bench.compute import Progress
 from sarl_bench.envs.base import Array, Environment
 from sarl_bench.envs.lookup import get_environment
-from sarl_bench.evaluation.certificates import Method, certificates
+from sarl_bench.evaluation.certificates import certificates
 from sarl_bench.evaluation.episodes import reported_returns, trace
 from sarl_bench.evaluation.red_flags import diagnosis_flags, result_flags
 from sarl_bench.evaluation.results import LOG_SMOOTHNESS, Result, Scores
@@ -24,50 +24,12 @@ from sarl_bench.evaluation.threats import Threat
 from sarl_bench.player import Adversary
 from sarl_bench.randomness import seeded_globals
 from sarl_bench.registry import ATTACKS
+from sarl_bench.tasks.battery import Battery
 from sarl_bench.tasks.fingerprint import fingerprint
 from sarl_bench.tasks.sources import Source
 from sarl_bench.tasks.store import Store
-from sarl_bench.tasks.task import Task, one_thread, step_cost
+from sarl_bench.tasks.task import Task, one_thread
 from sarl_bench.user_code import blaming
-
-# For time estimates: episodes of search, and seconds spent on networks.
-_SCAN_COST = {"rs": (250, 90), "rs-true": (250, 100), "rs-mad": (70, 0), "sarsa": (90, 15)}
-_DDPG_CRITIC_SECONDS = 90
-_BUDGETS = {"search": "search", "director": "director", "sa-rl": "scan", "pa-ad": "scan"}
-
-
-@dataclass(frozen=True)
-class Battery:
-    """What to measure on an agent.
-
-    Attributes:
-        smoothness: Whether to measure log smoothness too.
-        certify: The relaxation for certificates, if they are wanted.
-        diagnose: Whether to check for masked gradients, and work around them.
-        seed: Of the searches and of the reported episodes.
-        budget: Scales the effort of every search.
-        preset: Known settings for Robust Sarsa, if it need not scan.
-    """
-
-    attacks: tuple[str, ...]
-    episodes: int = 50
-    smoothness: bool = False
-    certify: Method | None = None
-    diagnose: bool = False
-    seed: int = 0
-    budget: float = 1.0
-    preset: Preset | None = None
-
-    def attack_seconds(self, attack: str, env: Environment) -> float:
-        searched, fixed = _SCAN_COST.get(attack, (0, 0))
-        if attack in _BUDGETS:
-            searched = 1200 * thousands_of_steps(env, _BUDGETS[attack]) // env.max_steps
-        steps = (self.episodes + searched * self.budget) * env.max_steps
-        return fixed * self.budget + 1 + steps * step_cost(env.family) / 1e6
-
-    def seconds(self, env: Environment) -> float:
-        certifying = 3 * self.attack_seconds("none", env) if self.certify else 0
-        return certifying + sum(self.attack_seconds(attack, env) for attack in self.attacks)
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,14 +53,7 @@ class ScoreTask(Task[Scores]):
 
     @cached_property
     def seconds(self) -> float:
-        if "rs" in self.source.agent.networks:
-            return len(self.battery.attacks) * self.battery.attack_seconds("mad", self._environment)
-        seconds = self.battery.seconds(self._environment)
-        if self.source.agent.algorithm == "ddpg" and {"rs", "rs-mad"} & set(self.battery.attacks):
-            seconds += (
-                _DDPG_CRITIC_SECONDS * self.battery.budget * (0 if self.battery.preset else 29)
-            )
-        return seconds
+        return self.battery.seconds_for(self.source.agent, self._environment)
 
     @property
     def stays_here(self) -> bool:
@@ -152,9 +107,13 @@ class ScoreTask(Task[Scores]):
 
     @contextmanager
     def _attacking(
-        self, store: Store, diagnosis: Diagnosis | None, attack: str
+        self,
+        store: Store,
+        diagnosis: Diagnosis | None,
+        attack: str,
+        tick: Callable[[], None] = lambda: None,
     ) -> Iterator[tuple[Target, Adversary]]:
-        target = self.target(store, diagnosis)
+        target = replace(self.target(store, diagnosis), tick=tick)
         theirs = attack not in ATTACKS.built_in
         with (
             seeded_globals(self.battery.seed),
@@ -162,8 +121,10 @@ class ScoreTask(Task[Scores]):
         ):
             yield target, ATTACKS[attack](target)
 
-    def _result(self, store: Store, diagnosis: Diagnosis | None, attack: str) -> Result:
-        with self._attacking(store, diagnosis, attack) as (target, adversary):
+    def _result(
+        self, store: Store, diagnosis: Diagnosis | None, attack: str, tick: Callable[[], None]
+    ) -> Result:
+        with self._attacking(store, diagnosis, attack, tick) as (target, adversary):
             returns = reported_returns(target, adversary, self.battery.episodes)
         return Result(
             attack=attack,
@@ -183,14 +144,19 @@ class ScoreTask(Task[Scores]):
 
     def work(self, store: Store, progress: Progress) -> Scores:
         battery, diagnosis, env = self.battery, self._diagnosis(store), self._environment
-        results, spent = [], 0.0
+        results, spent, total = [], 0.0, battery.seconds(env)
+
+        def report(before: float, start: float, estimate: float) -> None:
+            progress((before + min(time.monotonic() - start, estimate)) / total)
+
         for attack in battery.attacks:
+            estimate = battery.attack_seconds(attack, env)
+            tick = partial(report, spent, time.monotonic(), estimate)
             name = f"{self._folder}/{attack}-{self._box}-{battery.episodes}"
-            results.append(
-                store.once(name, Result, partial(self._result, store, diagnosis, attack))
-            )
-            spent += battery.attack_seconds(attack, env)
-            progress(spent / battery.seconds(env))
+            measure = partial(self._result, store, diagnosis, attack, tick)
+            results.append(store.once(name, Result, measure))
+            spent += estimate
+            progress(spent / total)
         metrics = {}
         if battery.certify:
             metrics = certificates(self.target(store), battery.episodes, battery.certify)

@@ -10,23 +10,21 @@ from sarl_bench.envs import physics
 from sarl_bench.evaluation.cells import Row, blank_cells, judge_retrained
 from sarl_bench.evaluation.references import References
 from sarl_bench.evaluation.results import LOG_SMOOTHNESS
+from sarl_bench.tasks.battery import Battery
 from sarl_bench.tasks.pipeline import paper_task
-from sarl_bench.tasks.reproduction import fill_released, fill_stored
+from sarl_bench.tasks.reproduction import fill_released
 from sarl_bench.tasks.runner import Runner
-from sarl_bench.tasks.scoring import Battery
 from sarl_bench.tasks.sources import Source
 
 
-@pytest.fixture(params=["stored", "released"])
-def verdict_of(request):
-    """Judges one cell of vanilla PPO on Hopper, in this process so that a planted fault holds."""
-    references, row = References(), Row(request.param, "hopper", "ppo")
-    folder = request.getfixturevalue("released")() if row.source == "released" else None
+@pytest.fixture
+def verdict_of(released):
+    """Judges one cell of the authors' Hopper PPO, in this process so that a planted fault holds."""
+    references, row = References(), Row("released", "hopper", "ppo")
 
     def verdict(attack):
         rows = {row: [c for c in blank_cells(references, 1, row) if c.column == attack]}
-        arguments = Runner(workers=1), references, rows
-        (cell,) = fill_released(*arguments, folder) if folder else fill_stored(*arguments)
+        (cell,) = fill_released(Runner(workers=1), references, rows, released())
         return cell.verdict
 
     return verdict

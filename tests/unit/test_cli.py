@@ -115,7 +115,7 @@ def test_an_installed_package_registers_through_entry_points(cli):
     (info / "METADATA").write_text("Metadata-Version: 2.1\nName: extra\nVersion: 1.0\n")
     (info / "entry_points.txt").write_text("[sarl_bench.attacks]\nupward = extra:upward\n")
     Path("extra.py").write_text("def upward(target):\n    return lambda view: view.box.at(1)\n")
-    Path("lean.py").write_text("def policy(obs):\n    return obs[..., 1:2]\n")
+    Path("lean.py").write_text("print('noise')\ndef policy(obs):\n    return obs[..., 1:2]\n")
     options = ["--env", "inverted-pendulum", "--attacks", "upward", "--episodes", 2, "--json"]
     assert (
         json.loads(cli("score", "lean:policy", *options).stdout)["worst"]["fixed"]["attack"]

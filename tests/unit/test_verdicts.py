@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from sarl_bench.evaluation.cells import Row, blank_cells, judge_released
+from sarl_bench.evaluation.cells import Row, blank_cells, judge_released, judge_retrained
 from sarl_bench.evaluation.claims import advantage_verdict, median_verdict
 from sarl_bench.evaluation.references import References
 from sarl_bench.evaluation.results import Result, Scores
@@ -63,3 +63,22 @@ def test_claims_need_enough_seeds_and_can_fail():
     assert median_verdict(seeds[:3], 99, 15) == "inconclusive"
     verdicts = [advantage_verdict(seeds + shift, seeds)[0] for shift in (8, 0.5, -8)]
     assert verdicts == ["pass", "inconclusive", "fail"]
+
+
+def fails_as(row, claimed, references):
+    """Whether a stored seed, judged as a retrained `claimed` agent by the other seeds, fails."""
+    others = References()
+    vars(others)["measured"] = references.measured.drop(row.name)
+    common = {"threat": "own", "epsilon": 0.075, "std": 0, "episodes": 50, "search_steps": 0}
+    results = [Result(attack=a, mean=row[a], **common) for a in ("none", *PAPER_ATTACKS)]
+    scores = Scores(results=results, metrics={"log-smoothness": row["log-smoothness"]})
+    cells = blank_cells(references, 1, Row("retrained", row["env"], claimed))
+    return any(judge_retrained(others, cell, [scores]).verdict == "fail" for cell in cells)
+
+
+def test_leaving_out_each_stored_seed_honest_runs_pass_and_impostors_fail():
+    references = References()
+    rows = [row for _, row in references.measured.iterrows()]
+    assert np.mean([fails_as(row, row["agent"], references) for row in rows]) <= 0.05
+    for claimed in ("sa-ppo-sgld", "sa-ppo-convex"):
+        assert all(fails_as(row, claimed, references) for row in rows if row["agent"] == "ppo")

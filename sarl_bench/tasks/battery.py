@@ -1,0 +1,55 @@
+"""What to measure on an agent, and roughly how long that takes."""
+
+from dataclasses import dataclass
+
+from sarl_bench.attacks.budgets import thousands_of_steps
+from sarl_bench.attacks.target import Preset
+from sarl_bench.envs.base import Environment
+from sarl_bench.evaluation.certificates import Method
+from sarl_bench.policies.agent import Agent
+from sarl_bench.tasks.task import step_cost
+
+# For time estimates: episodes of search, and seconds spent on networks.
+_SCAN_COST = {"rs": (250, 90), "rs-true": (250, 100), "rs-mad": (70, 0), "sarsa": (90, 15)}
+_DDPG_SCAN_SECONDS = 2600
+_BUDGETS = {"search": "search", "director": "director", "sa-rl": "scan", "pa-ad": "scan"}
+
+
+@dataclass(frozen=True)
+class Battery:
+    """What to measure on an agent.
+
+    Attributes:
+        smoothness: Whether to measure log smoothness too.
+        certify: The relaxation for certificates, if they are wanted.
+        diagnose: Whether to check for masked gradients, and work around them.
+        seed: Of the searches and of the reported episodes.
+        budget: Scales the effort of every search.
+        preset: Known settings for Robust Sarsa, if it need not scan.
+    """
+
+    attacks: tuple[str, ...]
+    episodes: int = 50
+    smoothness: bool = False
+    certify: Method | None = None
+    diagnose: bool = False
+    seed: int = 0
+    budget: float = 1.0
+    preset: Preset | None = None
+
+    def attack_seconds(self, attack: str, env: Environment) -> float:
+        searched, fixed = _SCAN_COST.get(attack, (0, 0))
+        if attack in _BUDGETS:
+            searched = 1200 * thousands_of_steps(env, _BUDGETS[attack]) // env.max_steps
+        steps = (self.episodes + searched * self.budget) * env.max_steps
+        return fixed * self.budget + 1 + steps * step_cost(env.family) / 1e6
+
+    def seconds(self, env: Environment) -> float:
+        certifying = 3 * self.attack_seconds("none", env) if self.certify else 0
+        return certifying + sum(self.attack_seconds(attack, env) for attack in self.attacks)
+
+    def seconds_for(self, agent: Agent, env: Environment) -> float:
+        if "rs" in agent.networks:
+            return len(self.attacks) * self.attack_seconds("mad", env)
+        scans = agent.algorithm == "ddpg" and "rs" in self.attacks and not self.preset
+        return self.seconds(env) + scans * _DDPG_SCAN_SECONDS * self.budget
