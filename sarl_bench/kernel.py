@@ -14,6 +14,7 @@ import torch
 from filelock import FileLock
 from torch import Tensor
 from torch.fx import GraphModule
+from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 
 from sarl_bench.compute import Compute
 from sarl_bench.errors import InputError
@@ -66,15 +67,41 @@ class Kernel:
         return self._function(*arguments)
 
 
+class _UndoWrites(TorchDispatchMode):
+    """Tracing is symbolic, except that arithmetic on closed-over tensors alone really runs."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._before: dict[Tensor, Tensor] = {}
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func._schema.is_mutable and type(args[0]) is Tensor and args[0] not in self._before:
+            with _disable_current_modes():
+                self._before[args[0]] = args[0].clone()
+        return func(*args, **(kwargs or {}))
+
+    def restore(self) -> None:
+        for tensor, content in reversed(self._before.items()):
+            tensor.copy_(content)
+
+
 def _trace(
     function: Callable[..., Sequence[Tensor]], arguments: Sequence[Tensor]
 ) -> tuple[GraphModule, list[Tensor]]:
     """The function's graph, with the tensors that it closes over as its first inputs."""
     from torch.fx.experimental.proxy_tensor import make_fx
 
-    traced = make_fx(
-        lambda *inputs: tuple(function(*inputs)), tracing_mode="fake", _allow_non_fake_inputs=True
-    )(*(argument.clone() for argument in arguments))
+    undo = _UndoWrites()
+
+    def recorded(*inputs: Tensor) -> tuple[Tensor, ...]:
+        with undo:
+            return tuple(function(*inputs))
+
+    try:
+        trace = make_fx(recorded, tracing_mode="fake", _allow_non_fake_inputs=True)
+        traced = trace(*(argument.clone() for argument in arguments))
+    finally:
+        undo.restore()
     graph = traced.graph
     first = next(iter(graph.nodes))
     inputs: dict[Tensor, torch.fx.Node] = {}

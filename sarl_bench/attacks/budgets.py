@@ -6,7 +6,7 @@ from sarl_bench.envs.base import Environment
 # Where agents fall, search finds the fall; where they cannot, per-step credit does better.
 _THOUSANDS = {
     "hopper": {"search": 1200, "director": 150, "scan": 2000},
-    "walker2d": {"search": 900, "director": 150, "scan": 2000},
+    "walker2d": {"search": 1500, "director": 150, "scan": 2000},
     "humanoid": {"search": 800, "director": 100, "scan": 2000},
     "halfcheetah": {"search": 500, "director": 1600, "scan": 4000},
     "ant": {"search": 400, "director": 1200, "scan": 4000},

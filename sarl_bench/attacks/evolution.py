@@ -53,6 +53,12 @@ class Generation(NamedTuple):
     champion: Tensor
     mean: Tensor
     fall: int
+    luckiest: float
+
+    @property
+    def hit_or_miss(self) -> bool:
+        """Whether the elite does much worse on average than the best single episode did."""
+        return self.fitness > self.luckiest + abs(self.luckiest) / 4
 
 
 class Evolution:
@@ -100,9 +106,8 @@ class Evolution:
             # The retries were skipped, so credit the run with how often it causes a fall.
             elite = np.arange(_SHORTLIST)
         best = elite[0]
-        return Generation(
-            float(fitness[elite].mean()), candidates[best], self._mean, int(ends[best])
-        )
+        summary = float(fitness[elite].mean()), candidates[best], self._mean, int(ends[best])
+        return Generation(*summary, luckiest=float(returns.min()))
 
     def _trial(
         self, candidates: Tensor, episodes: int, horizon: int, label: str

@@ -197,3 +197,13 @@ def test_an_update_that_branches_on_data_runs_uncompiled(caplog):
         kernel(torch.tensor(value))
     assert total == 5
     assert "runs uncompiled" in caplog.text
+
+
+@pytest.mark.skipif(not compiler_available(), reason="there is no C++ compiler")
+def test_compiling_leaves_the_state_alone_so_that_a_resume_is_exact():
+    count, moment = torch.ones(()), torch.ones(3)
+    kernel = Kernel(lambda x: (moment.mul_(0.5).add_(x) * count.add_(1),), Compute(compiled=True))
+    kernel.prepare(torch.ones(3))
+    assert (count.item(), moment.tolist()) == (1, [1, 1, 1])
+    assert kernel(torch.ones(3))[0].tolist() == [3, 3, 3]
+    assert (count.item(), moment.tolist()) == (2, [1.5, 1.5, 1.5])
