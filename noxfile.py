@@ -60,7 +60,10 @@ def lirpa(session: nox.Session) -> None:
     install(session, "test")
     oracle = Path(session.virtualenv.location, "oracle")
     python = str(oracle / ("Scripts/python" if sys.platform == "win32" else "bin/python"))
-    session.run(sys.executable, "-m", "virtualenv", "-q", "-p", "3.10", str(oracle), external=True)
+    # pyenv's `python3.10` runs only if that version is selected.
+    session.run(
+        "python3.10", "-m", "venv", str(oracle), external=True, env={"PYENV_VERSION": "3.10"}
+    )
     session.run(python, "-m", "pip", "install", "--quiet", "--no-compile", *LIRPA, external=True)
     session.run("pytest", "tests/lirpa", *session.posargs, env={"SARL_BENCH_LIRPA_PYTHON": python})
 

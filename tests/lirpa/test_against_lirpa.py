@@ -1,5 +1,6 @@
 """Run with `nox -s lirpa`."""
 
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,7 @@ from sarl_bench.evaluation.certificates import largest_changes
 from sarl_bench.perturb.bounds import crown, crown_ibp, ibp
 from sarl_bench.perturb.box import Box
 from sarl_bench.perturb.lirpa import lirpa_bounds
+from sarl_bench.perturb.relaxations import LINES, Line
 from sarl_bench.perturb.search import Search
 from sarl_bench.policies.network import Mlp
 from sarl_bench.user_code import import_policy
@@ -18,9 +20,20 @@ NETWORKS = Path(__file__).with_name("networks.py")
 OURS = {"ibp": ibp, "crown-ibp": crown_ibp, "crown": crown}
 
 
+def with_direct_chords(lower, upper, ours=LINES["tanh"]):
+    """Release 0.3 draws a chord across zero where it can; we and the paper's release do not."""
+    slope = (upper.tanh() - lower.tanh()) / (upper - lower)
+    chord, crossing = Line(slope, lower.tanh() - slope * lower), (lower < 0) & (upper > 0)
+    return [
+        Line(*map(partial(torch.where, crossing & (slope < end.cosh() ** -2)), chord, line))
+        for line, end in zip(ours(lower, upper), (lower, upper), strict=True)
+    ]
+
+
 @pytest.mark.parametrize("method", OURS)
 @pytest.mark.parametrize("activation", ["relu", "tanh"])
-def test_our_bounds_equal_auto_lirpas(activation, method):
+def test_our_bounds_equal_auto_lirpas(activation, method, monkeypatch):
+    monkeypatch.setitem(LINES, "tanh", with_direct_chords)
     torch.manual_seed(0)
     factory = f"{NETWORKS}:{activation}"
     weights = {name: 2 * w for name, w in import_policy(factory, None).state_dict().items()}
@@ -30,10 +43,10 @@ def test_our_bounds_equal_auto_lirpas(activation, method):
     if activation == "relu" or method == "ibp":
         torch.testing.assert_close(tuple(ours), tuple(theirs), atol=1e-4, rtol=1e-4)
     else:
-        # Release 0.3 draws a chord across zero where it can; we and the paper's do not.
+        # Its table of tangents and our formula for them each err a little, on the sound side.
         width = theirs.upper - theirs.lower
         for our_end, their_end in zip(ours, theirs, strict=True):
-            assert ((our_end - their_end).abs() / width).max() < 0.02
+            assert ((our_end - their_end).abs() / width).max() < 0.005
 
 
 def test_the_adapter_certifies_a_network_that_we_do_not_cover():
