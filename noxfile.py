@@ -16,6 +16,8 @@ LIRPA = ("auto_LiRPA==0.3", "torch==1.12.1", "numpy==1.23.5", "tqdm==4.67.1")
 
 def install(session: nox.Session, *groups: str, package: bool = True) -> None:
     """Install pinned versions, unless this environment already has these very ones."""
+    # Bytecode is written on first import, not at install, so it must be allowed.
+    session.env["PYTHONDONTWRITEBYTECODE"] = ""
     wanted = ["-e", "."] * package + list(nox.project.dependency_groups(PROJECT, *groups))
     inputs = b"".join(Path(name).read_bytes() for name in ("pyproject.toml", "constraints.txt"))
     stamp = Path(session.virtualenv.location, f"installed-{hashlib.sha256(inputs).hexdigest()}")
