@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from sarl_bench.api.certify import certify as certify
     from sarl_bench.api.leaderboard import leaderboard as leaderboard
     from sarl_bench.api.leaderboard import verify as verify
+    from sarl_bench.api.record import record as record
     from sarl_bench.api.references import references as references
     from sarl_bench.api.reproduce import reproduce as reproduce
     from sarl_bench.api.score import load as load
@@ -31,6 +32,7 @@ _API_MODULES = {
     "leaderboard": "leaderboard",
     "load": "score",
     "recipe": "train",
+    "record": "record",
     "references": "references",
     "reproduce": "reproduce",
     "score": "score",

@@ -8,6 +8,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 Device = Literal["cpu", "cuda"]
+DeviceChoice = Literal["auto", "cpu", "cuda"]
 Progress = Callable[[float], None]
 """Takes the fraction of the work that is done."""
 
@@ -18,6 +19,15 @@ class Compute(BaseModel, frozen=True, extra="forbid"):
     threads: int = Field(
         default=1, ge=1, exclude=True, description="Simulator threads; no result depends on them."
     )
+
+    spare_gpu: bool = Field(
+        default=False, exclude=True, description="Whether costly training may move to a GPU."
+    )
+
+    def for_cost(self, microseconds: float) -> "Compute":
+        """Where learning costs a core this much a step. Small networks gain nothing from a GPU."""
+        worthwhile = self.spare_gpu and microseconds > 800
+        return self.model_copy(update={"device": "cuda"}) if worthwhile else self
 
     def for_updates(self, count: int) -> "Compute":
         """Compiling costs about as much as it saves on 5,000 updates, so short jobs skip it."""

@@ -1,7 +1,7 @@
 """Writing and identifying files."""
 
 import hashlib
-import os
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,7 +13,7 @@ MAX_FILE_BYTES = 2**30
 def replacing(path: Path) -> Iterator[Path]:
     """A file to fill. After a crash or a full disk, `path` has its old content or all the new."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
     try:
         yield partial
         partial.replace(path)

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from sarl_bench.envs.base import Array
 from sarl_bench.errors import InputError, NotFiniteError
-from sarl_bench.perturb.box import Box
+from sarl_bench.perturb.box import Box, Limits
 from sarl_bench.perturb.search import Objective, Search
 from sarl_bench.policies.agent import Actor, Agent
 from sarl_bench.rollout import Moment
@@ -64,8 +64,9 @@ class Player:
         radius: Tensor,
         generator: torch.Generator,
         adversary: Adversary | None = None,
+        limits: Limits | None = None,
     ) -> None:
-        self.agent = agent
+        self.agent, self._limits = agent, limits
         self.shift = torch.zeros(())
         """The latest perturbation, in the units of the policy's input."""
         self._radius, self._generator, self._adversary = radius, generator, adversary
@@ -84,9 +85,10 @@ class Player:
             self._memory = torch.zeros(*starts.shape, actor.memory_size)
         elif actor.memory_size:
             self._memory = self._memory.masked_fill(starts.unsqueeze(-1), 0)
-        self._box = Box(self.agent.normalizer(moment.observation), self._radius)
+        self._box = Box(self.agent.normalizer(moment.observation), self._radius, self._limits)
         # The adversary gets copies, so that writing to them cannot move the real box.
-        box = Box(self._box.center.clone(), self._radius.clone())
+        limits = self._limits and (self._limits[0].clone(), self._limits[1].clone())
+        box = Box(self._box.center.clone(), self._radius.clone(), limits)
         running, memory = torch.tensor(moment.running), self._memory.clone()
         self.view = View(box, actor, memory, starts, running, self._generator, self._notes)
         return self.view

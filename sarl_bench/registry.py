@@ -94,17 +94,21 @@ ENVS = Registry(
     _in_module(
         "paper_tasks",
         *("hopper", "walker2d", "humanoid", "halfcheetah", "ant", "inverted-pendulum", "reacher"),
-    ),
+    )
+    | _in_module("atari", "pong", "freeway", "bankheist", "roadrunner"),
 )
 AGENTS = Registry(
     "agent",
     "agents",
     _in_module("ppo", "ppo", "ppo-adv50", "ppo-adv100", "sa-ppo-sgld", "sa-ppo-convex")
     | _in_module("ddpg", "ddpg", "ddpg-adv50", "ddpg-adv100", "sa-ddpg-sgld", "sa-ddpg-convex")
+    | _in_module("dqn", "dqn", "dqn-adv50", "sa-dqn-pgd", "sa-dqn-convex")
     | _in_module("atla", "atla-ppo"),
 )
 REGULARIZERS = Registry(
-    "regulariser", "regularizers", _in_module("distances", "kl", "twice-kl", "l2", "mean-square")
+    "regulariser",
+    "regularizers",
+    _in_module("distances", "kl", "twice-kl", "l2", "mean-square", "hinge", "batch-hinge"),
 )
 ATTACKS = Registry(
     "attack",
@@ -115,10 +119,15 @@ ATTACKS = Registry(
     | _in_module("robust_sarsa", "sarsa", "rs", "rs-true", "rs-mad")
     | _in_module("learned", "sa-rl", "pa-ad", "director", "replay")
     | _in_module("search", "search")
-    | _in_module("black_box", "black-box"),
+    | _in_module("black_box", "black-box")
+    | _in_module("pgd", "pgd10", "pgd50")
+    | _in_module("worst_action", "worst-action")
+    | _in_module("corners", "corners"),
 )
 REGISTRIES = (ENVS, AGENTS, REGULARIZERS, ATTACKS)
 
 BEST = "best"
 """Stands for the lowest return among the paper's attacks."""
 PAPER_ATTACKS = ("critic", "random", "mad", "rs", "rs-mad")
+PAPER_DQN_ATTACKS = ("pgd10", "pgd50")
+PAPER_EPISODES = 50

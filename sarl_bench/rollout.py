@@ -47,7 +47,9 @@ class Rollout:
         self.returns = np.zeros(self.shape)
         self.lengths = np.zeros(self.shape, np.int64)
         self.deadlines = np.full(self.shape, env.max_steps)
-        self.observation = np.zeros((*self.shape, env.observation_size))
+        self.observation = np.zeros(
+            (*self.shape, env.observation_size), np.float32 if env.image else np.float64
+        )
         self._seeds = seeds.copy()
         self._begin(np.arange(seeds.size))
 
@@ -127,10 +129,15 @@ class EndlessRollout(Rollout):
 
     def replay(self) -> None:
         """Bring the simulators to where `state` says they were."""
-        self._begin(np.arange(self._seeds.size))
-        for step in range(self.lengths.max()):
-            ids = np.flatnonzero(self.lengths > step)
-            self._observe(ids, self.simulators.step(ids, self._actions[ids, step])[0])
+        lengths = self.lengths.ravel()
+        # Episodes are lined up by their ends, so none is left out of a step once it has begun.
+        for left in range(lengths.max(), -1, -1):
+            if len(ids := np.flatnonzero(lengths == left)):
+                self._begin(ids)
+            if left:
+                ids = np.flatnonzero(lengths >= left)
+                actions = self._actions[ids, lengths[ids] - left]
+                self._observe(ids, self.simulators.step(ids, actions)[0])
 
     @property
     def faults(self) -> dict[int, str]:

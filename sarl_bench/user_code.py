@@ -3,7 +3,9 @@
 import importlib
 import inspect
 import re
+import site
 import sys
+import sysconfig
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -74,3 +76,17 @@ def import_policy(location: str, env: object) -> Callable[..., Any]:
             "Return a torch module, or a function from observations to actions."
         )
     return found
+
+
+def user_modules() -> list[ModuleType]:
+    """The imported modules that are no part of Python, of an installed package or of this one."""
+    homes = sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()
+    homes += (str(Path(__file__).parent),)
+    return [
+        module
+        for name, module in list(sys.modules.items())
+        if (spec := getattr(module, "__spec__", None))
+        and spec.name == name
+        and str(spec.origin).endswith(".py")
+        and not spec.origin.startswith(homes)
+    ]

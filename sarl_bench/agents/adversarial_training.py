@@ -1,4 +1,4 @@
-"""The paper's baseline defense: train while the critic attack perturbs some of the steps."""
+"""The paper's baseline defense: train while an attack perturbs some of the steps."""
 
 from collections.abc import Callable
 
@@ -7,17 +7,16 @@ from pydantic import Field
 from torch import Tensor
 
 from sarl_bench.algorithms.trainer import Recipe
-from sarl_bench.attacks.critic import DESCENT
 from sarl_bench.compute import Compute
 from sarl_bench.kernel import Kernel
 from sarl_bench.perturb.box import Box, uniform_from_normal
-from sarl_bench.perturb.search import Objective
+from sarl_bench.perturb.search import Objective, Search
 from sarl_bench.randomness import Streams
 
 
 class AttackedSometimes(Recipe, frozen=True):
     attacked_fraction: float = Field(
-        default=0.0, ge=0, le=1, description="Share of training steps under the critic attack."
+        default=0.0, ge=0, le=1, description="Share of training steps under attack."
     )
 
     @property
@@ -26,12 +25,16 @@ class AttackedSometimes(Recipe, frozen=True):
 
 
 def sometimes_attacked(
-    harm: Callable[[Tensor], Objective], radius: Tensor, fraction: float, compute: Compute
+    harm: Callable[[Tensor], Objective],
+    box: Callable[[Tensor], Box],
+    search: Search,
+    fraction: float,
+    compute: Compute,
 ) -> Callable[[Tensor, Streams], Tensor]:
-    """Maps true observations to shown ones. `harm` gives the attack's objective at the truth."""
+    """Maps true observations to shown ones. `harm` and `box` take the true ones."""
 
     def attack(x: Tensor, noise: Tensor) -> tuple[Tensor]:
-        seen = DESCENT.maximize(harm(x), Box(x, radius), noise[None, ..., 1:])
+        seen = search.maximize(harm(x), box(x), noise[None, ..., 1:])
         chosen = (uniform_from_normal(noise[..., :1]) + 1) / 2 <= fraction
         return (torch.where(chosen, seen, x),)
 

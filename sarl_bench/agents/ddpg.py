@@ -11,9 +11,11 @@ from sarl_bench.algorithms.ddpg import DdpgTrainer
 from sarl_bench.algorithms.ddpg_learner import q_value
 from sarl_bench.algorithms.ddpg_settings import DdpgSettings
 from sarl_bench.algorithms.trainer import borrowing
+from sarl_bench.attacks.critic import DESCENT
 from sarl_bench.compute import Compute
 from sarl_bench.envs.base import Environment
 from sarl_bench.envs.ddpg_scales import ddpg_scales
+from sarl_bench.perturb.box import Box
 from sarl_bench.perturb.search import Objective
 
 _KAPPA = {
@@ -38,7 +40,7 @@ class DdpgRecipe(DdpgSettings, AttackedSometimes, frozen=True):
             radius = torch.tensor(self.epsilon * scale, dtype=torch.float32, device=compute.device)
             compute = compute.for_updates(self.steps)
             trainer.interference = sometimes_attacked(
-                low_q, radius, self.attacked_fraction, compute
+                low_q, lambda truth: Box(truth, radius), DESCENT, self.attacked_fraction, compute
             )
         return trainer
 

@@ -9,9 +9,10 @@ from sarl_bench.agents.adversarial_training import AttackedSometimes, sometimes_
 from sarl_bench.algorithms.ppo_settings import PpoSettings
 from sarl_bench.algorithms.ppo_trainer import PpoTrainer
 from sarl_bench.algorithms.trainer import borrowing
-from sarl_bench.attacks.critic import low_value
+from sarl_bench.attacks.critic import DESCENT, low_value
 from sarl_bench.compute import Compute
 from sarl_bench.envs.base import Environment
+from sarl_bench.perturb.box import Box
 
 _SHORT: dict[str, Any] = {"steps": 2_000_000, "value_clipping": True}
 _LONG = _SHORT | {"steps": 10_000_000, "policy_lr": 5e-5, "value_lr": 1e-5}
@@ -34,7 +35,13 @@ class PpoRecipe(PpoSettings, AttackedSometimes, frozen=True):
         if self.attacked_fraction:
             on_cpu = Compute(compiled=compute.compiled).for_updates(self.steps // self.simulators)
             harm, radius = low_value(trainer.ppo.learner.value), torch.tensor(self.epsilon)
-            attack = sometimes_attacked(lambda _truth: harm, radius, self.attacked_fraction, on_cpu)
+            attack = sometimes_attacked(
+                lambda _truth: harm,
+                lambda truth: Box(truth, radius),
+                DESCENT,
+                self.attacked_fraction,
+                on_cpu,
+            )
             # The agent acts on attacked observations but learns from the true ones.
             trainer.seat.interference = lambda x, streams: (x, attack(x, streams))
         return trainer

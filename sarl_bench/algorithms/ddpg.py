@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from sarl_bench.algorithms.best_checkpoint import BestCheckpoint
 from sarl_bench.algorithms.ddpg_learner import DdpgLearner
 from sarl_bench.algorithms.ddpg_settings import DdpgSettings
 from sarl_bench.algorithms.exploration import ornstein_uhlenbeck
@@ -14,11 +15,10 @@ from sarl_bench.compute import Compute
 from sarl_bench.envs.base import Array, Environment
 from sarl_bench.policies.agent import Agent
 from sarl_bench.policies.agent_file import prefixed
-from sarl_bench.policies.network import Mlp
 from sarl_bench.policies.normalizer import Normalizer
 from sarl_bench.randomness import Streams, episode_seeds
 from sarl_bench.regularizers.settings import ramp
-from sarl_bench.rollout import EndlessRollout, Moment, Rollout
+from sarl_bench.rollout import EndlessRollout, Moment
 
 _LONGEST_ITERATION = 1000
 
@@ -51,8 +51,10 @@ class DdpgTrainer:
         starts = np.stack([episode_seeds(1, seed, "training") for seed in seeds])
         self._rollout = EndlessRollout(env, starts)
         self._drift = np.zeros((len(seeds), 1, env.action_size))
-        self._best_return = np.full(len(seeds), -np.inf)
-        self._best = {name: network.map(torch.clone) for name, network in self._networks().items()}
+        networks = {"actor": self.learner.actor, "q": self.learner.critic}
+        self._best = BestCheckpoint(
+            env, seeds, networks, settings.evaluation_episodes, compute.threads
+        )
 
     @property
     def faults(self) -> Mapping[int, str]:
@@ -76,7 +78,7 @@ class DdpgTrainer:
         share = (streams.uniform(count, settings.batch_size).transpose(0, 1).double() + 1) / 2
         ages = 1 + (share * steps.clamp(max=capacity - 1)[:, None, None]).long()
         rows = ((steps[:, None, None] - ages) % capacity).contiguous().to(self._compute.device)
-        learner.redraw_noise(streams)
+        learner.regularizer.redraw_noise(streams)
         seen = torch.zeros(())
 
         def control(moment: Moment) -> Array:
@@ -101,7 +103,12 @@ class DdpgTrainer:
         due = now % settings.evaluate_every < count or iteration == self.iterations - 1
         # A regularised agent counts only once it has trained at the full radius.
         if due and (not settings.regularizer or growth[-1] == 1):
-            self._keep_if_best(iteration)
+            actor = learner.actor.to("cpu")
+            self._best.consider(
+                lambda moment: actor(torch.from_numpy(moment.observation).float()).numpy(),
+                iteration,
+                self.faults,
+            )
         return self._rollout.take_mean_returns()
 
     def _random_action(self, streams: Streams) -> Array:
@@ -112,40 +119,19 @@ class DdpgTrainer:
         share = (streams.uniform(1, self._env.action_size).numpy() + 1) / 2
         return (low + share * (high - low)).astype(np.float32)
 
-    def _networks(self) -> dict[str, Mlp]:
-        return {"actor": self.learner.actor, "q": self.learner.critic}
-
-    def _keep_if_best(self, iteration: int) -> None:
-        actor, episodes = self.learner.actor.to("cpu"), self._settings.evaluation_episodes
-        starts = [episode_seeds(episodes, seed, "evaluation", iteration) for seed in self._seeds]
-        trial = Rollout(self._env, np.stack(starts), self._compute.threads)
-        trial.running[list(self.faults)] = False
-        for _ in trial.run(
-            lambda moment: actor(torch.from_numpy(moment.observation).float()).numpy()
-        ):
-            pass
-        better = np.flatnonzero(trial.returns.mean(1) >= self._best_return)
-        self._best_return[better] = trial.returns.mean(1)[better]
-        for name, network in self._networks().items():
-            for kept, current in zip(
-                self._best[name].parameters(), network.parameters(), strict=True
-            ):
-                kept[better] = current[better]
-
     def state(self) -> dict[str, Tensor | Array]:
         return (
             prefixed("learner", self.learner.state())
             | prefixed("rollout", self._rollout.state())
-            | prefixed("best_actor", self._best["actor"].tensors())
-            | prefixed("best_q", self._best["q"].tensors())
-            | {"drift": self._drift, "best_return": self._best_return}
+            | prefixed("best", self._best.state())
+            | {"drift": self._drift}
         )
 
     def resume(self) -> None:
         self._rollout.replay()
 
     def agent(self, member: int, name: str) -> Agent:
-        networks = {key: network.select([member]).to("cpu") for key, network in self._best.items()}
+        networks = self._best.of(member)
         return Agent(
             name=name,
             algorithm="ddpg",
@@ -156,5 +142,4 @@ class DdpgTrainer:
             env=self._env.name,
             seed=self._seeds[member],
             networks=networks,
-            settings=self._settings.model_dump(mode="json"),
         )

@@ -1,7 +1,6 @@
 """A population of DDPG actors and critics, their replay, and the update that improves them."""
 
 from collections.abc import Sequence
-from functools import partial
 from itertools import pairwise
 
 import torch
@@ -9,28 +8,30 @@ from torch import Tensor
 
 from sarl_bench.algorithms.adam import Adam, follow, trainable
 from sarl_bench.algorithms.ddpg_settings import DdpgSettings
+from sarl_bench.algorithms.ramped_kernel import RampedKernel
 from sarl_bench.compute import Compute
-from sarl_bench.kernel import Kernel
 from sarl_bench.perturb.box import Box
 from sarl_bench.policies.agent_file import prefixed
-from sarl_bench.policies.network import Linear, Mlp, take_rows
+from sarl_bench.policies.layers import Linear
+from sarl_bench.policies.network import Network, take_rows
 from sarl_bench.randomness import Streams
-from sarl_bench.regularizers.neighborhood import Neighborhood, penalty
+from sarl_bench.regularizers.regularizer import Regularizer
+from sarl_bench.regularizers.settings import Form
 
 ADAM_EPS = 1e-8
 
 
-def _initial_network(sizes: Sequence[int], streams: Streams, squash: bool) -> Mlp:
+def _initial_network(sizes: Sequence[int], streams: Streams, squash: bool) -> Network:
     """PyTorch's default for the hidden layers; a tiny orthogonal last one."""
     hidden = [
         Linear(streams.uniform(out, size) / size**0.5, streams.uniform(out) / size**0.5)
         for size, out in pairwise(sizes[:-1])
     ]
-    last = Mlp.orthogonal(sizes[-2:], 1e-3, streams.generators).layers
-    return Mlp((*hidden, *last), "relu", squash)
+    last = Network.orthogonal(sizes[-2:], 1e-3, streams.generators).layers
+    return Network((*hidden, *last), "relu", squash)
 
 
-def q_value(critic: Mlp, observation: Tensor, action: Tensor) -> Tensor:
+def q_value(critic: Network, observation: Tensor, action: Tensor) -> Tensor:
     """[members, batch, 1]."""
     return critic(torch.cat([observation.mT, action.mT], 1).mT)
 
@@ -63,33 +64,19 @@ class DdpgLearner:
         self.replay = torch.zeros(members, capacity, sum(self._columns), device=device)
         self.loss = torch.zeros(members, device=device)
         self._radius = (settings.epsilon * scale).to(device)
-        self._noise = torch.zeros(
-            settings.noise_draws, members, inputs, settings.batch_size, device=device
+        minibatch = torch.empty(members, inputs, settings.batch_size, device=device).mT
+        self.regularizer = Regularizer(settings, minibatch, detach_action=False)
+        self._kernel = RampedKernel(
+            self._update, settings.forms, compute.for_updates(settings.steps)
         )
-        compute = compute.for_updates(settings.steps)
-        self._kernels = {
-            phase: Kernel(partial(self._update, phase), compute)
-            for phase in {self._phase(growth) for growth in (0, 0.5, 1)}
-        }
-
-    def _phase(self, growth: float) -> str:
-        if not self._settings.regularizer or growth == 0:
-            return "plain"
-        return "mixed" if self._settings.mixes_bounds and growth < 1 else "robust"
 
     def prepare(self) -> None:
         rows = self.replay.new_zeros(len(self.replay), self._settings.batch_size, dtype=torch.long)
-        for kernel in self._kernels.values():
-            kernel.prepare(rows, self.replay.new_zeros(()))
-
-    def redraw_noise(self, streams: Streams) -> None:
-        """Rows are sampled afresh, so one draw of solver noise can serve many updates."""
-        draws, _, inputs, batch = self._noise.shape
-        self._noise.copy_(streams.normal(draws, inputs, batch).transpose(0, 1))
+        self._kernel.prepare(rows, self.replay.new_zeros(()))
 
     def learn(self, rows: Tensor, growth: float) -> None:
         """One update on `rows` [members, batch], with this share of the full radius."""
-        self._kernels[self._phase(growth)](rows, self.replay.new_tensor(growth))
+        self._kernel.at(growth)(rows, self.replay.new_tensor(growth))
 
     def state(self) -> dict[str, Tensor]:
         return (
@@ -100,7 +87,7 @@ class DdpgLearner:
             | {"replay": self.replay, "loss": self.loss}
         )
 
-    def _update(self, phase: str, rows: Tensor, growth: Tensor) -> tuple[Tensor]:
+    def _update(self, form: Form, rows: Tensor, growth: Tensor) -> tuple[Tensor]:
         settings = self._settings
         x, action, reward, ongoing = take_rows(self.replay, rows).split(self._columns, -1)
         following = take_rows(self.replay[..., : x.shape[2]], (rows + 1) % self.replay.shape[1])
@@ -114,18 +101,11 @@ class DdpgLearner:
         with torch.enable_grad():
             chosen = actor(x)
             loss = -q_value(self.critic, x, chosen).mean((1, 2))
-            if settings.regularizer and phase != "plain":
-                around = Neighborhood(
-                    network=actor,
-                    box=Box(x, self._radius * growth),
-                    action=chosen,
-                    std=torch.full_like(chosen[:, :1], settings.smoothing_std),
-                    search=settings.search(),
-                    noise=self._noise.mT,
-                    ibp_weight=growth if phase == "mixed" else None,
-                    detach_action=False,
-                )
-                loss = loss + settings.kappa * penalty(settings.regularizer, around)
+            if form != "plain":
+                box, ibp_weight = Box(x, self._radius * growth), growth if form == "mixed" else None
+                std = torch.full_like(chosen[:, :1], settings.smoothing_std)
+                penalty = self.regularizer(actor, box, chosen, std, ibp_weight)
+                loss = loss + settings.kappa * penalty.mean(1)
             gradients = torch.autograd.grad(loss.sum(), actor.parameters())
         self._actor_adam.step(gradients, torch.full_like(self.loss, settings.actor_lr))
         follow(self._target_actor.parameters(), self.actor.parameters(), settings.tau)

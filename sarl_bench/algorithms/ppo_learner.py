@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -11,15 +10,15 @@ from torch import Tensor
 from sarl_bench.algorithms import ppo_losses
 from sarl_bench.algorithms.adam import Adam, trainable
 from sarl_bench.algorithms.ppo_settings import PpoSettings
+from sarl_bench.algorithms.ramped_kernel import RampedKernel
 from sarl_bench.compute import Compute
 from sarl_bench.envs.base import Array
-from sarl_bench.kernel import Kernel
 from sarl_bench.perturb.box import Box
 from sarl_bench.policies.agent_file import prefixed
-from sarl_bench.policies.network import Mlp, take_rows
+from sarl_bench.policies.network import Network, take_rows
 from sarl_bench.randomness import Streams
-from sarl_bench.regularizers.neighborhood import Neighborhood, penalty
-from sarl_bench.regularizers.settings import ramp
+from sarl_bench.regularizers.regularizer import Regularizer
+from sarl_bench.regularizers.settings import Form, ramp
 
 ADAM_EPS = 1e-5
 
@@ -52,8 +51,10 @@ class PpoLearner:
         self.settings = shared = settings[0]
         self._device = device = compute.device
         members, (inputs, outputs) = len(settings), sizes
-        self.policy = Mlp.orthogonal([inputs, *shared.hidden, outputs], 0.01, streams.generators)
-        self.value = Mlp.orthogonal([inputs, *shared.hidden, 1], 1.0, streams.generators)
+        self.policy = Network.orthogonal(
+            [inputs, *shared.hidden, outputs], 0.01, streams.generators
+        )
+        self.value = Network.orthogonal([inputs, *shared.hidden, 1], 1.0, streams.generators)
         self.log_std = torch.full((members, 1, outputs), math.log(shared.initial_std))
         self._policy, self._value = self.policy.to(device), self.value.to(device)
         self._log_std = self.log_std.to(device)
@@ -67,17 +68,19 @@ class PpoLearner:
         rows, batch = shared.steps_per_iteration, shared.steps_per_iteration // shared.minibatches
         self._columns = [inputs, outputs, 1, 1, 1, 1]
         self._table = torch.zeros(members, rows, sum(self._columns), device=device)
-        self._noise = torch.zeros(shared.noise_draws, members, inputs, batch, device=device)
+        self._regularizer = Regularizer(
+            shared, torch.empty(members, inputs, batch, device=device).mT
+        )
         self._loss = torch.zeros(members, device=device)
         compute = compute.for_updates(shared.iterations * shared.epochs * shared.minibatches)
-        self._kernel = self._ramp_kernel = Kernel(partial(self._update, mixed=False), compute)
-        if shared.mixes_bounds:
-            self._ramp_kernel = Kernel(partial(self._update, mixed=True), compute)
+        # The ramp usually starts at once, so a kernel for the time before it would not pay.
+        _, during, after = shared.forms
+        self._kernel = RampedKernel(self._update, (during, during, after), compute)
 
     def prepare(self) -> None:
-        rows = torch.zeros(len(self._table), self._noise.shape[-1], dtype=torch.long)
-        for kernel in (self._ramp_kernel, self._kernel):
-            kernel.prepare(rows.to(self._device), torch.zeros(2, device=self._device))
+        batch = self.settings.steps_per_iteration // self.settings.minibatches
+        rows = torch.zeros(len(self._table), batch, dtype=torch.long, device=self._device)
+        self._kernel.prepare(rows, torch.zeros(2, device=self._device))
 
     def sample(self, x: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
         """Actions [members, slots, action] and the means that they were drawn around."""
@@ -88,9 +91,7 @@ class PpoLearner:
         """Run every epoch on one rollout; returns [members], true where all stayed finite."""
         settings = self.settings
         self._table.copy_(self._tabulate(experience))
-        # Rows are reshuffled, so one draw of solver noise can serve every minibatch of a rollout.
-        draws, _, inputs, batch = self._noise.shape
-        self._noise.copy_(streams.normal(draws, inputs, batch).transpose(0, 1))
+        self._regularizer.redraw_noise(streams)
         order = streams.shuffles(
             settings.steps_per_iteration, settings.epochs, settings.minibatches
         )
@@ -99,7 +100,7 @@ class PpoLearner:
         schedule = torch.stack(
             [torch.full_like(growth, iteration / settings.iterations), growth], 1
         )
-        kernel = self._ramp_kernel if growth[0] < 1 else self._kernel
+        kernel = self._kernel.at(float(growth[0]))
         self._loss.zero_()
         for rows, now in zip(order.to(self._device), schedule.to(self._device), strict=True):
             kernel(rows, now)
@@ -142,7 +143,7 @@ class PpoLearner:
         columns = [observation[:-1], action, *(scalar.float().unsqueeze(-1) for scalar in scalars)]
         return torch.cat(columns, -1).transpose(0, 1).flatten(1, 2)
 
-    def _update(self, rows: Tensor, now: Tensor, mixed: bool) -> tuple[Tensor]:
+    def _update(self, form: Form, rows: Tensor, now: Tensor) -> tuple[Tensor]:
         """One minibatch step of both networks, which do not depend on each other."""
         settings, each = self.settings, self._each
         elapsed, growth = now
@@ -156,17 +157,13 @@ class PpoLearner:
             clip_ratio = each["clip_ratio"].unsqueeze(1)
             loss = ppo_losses.surrogate_loss(log_ratio, advantage, clip_ratio).mean(1)
             loss = loss - each["entropy_coef"] * log_std.sum((1, 2))
-            if settings.regularizer:
-                around = Neighborhood(
-                    network=policy,
-                    box=Box(x, settings.epsilon * growth),
-                    action=mean,
-                    std=log_std.exp(),
-                    search=settings.search(),
-                    noise=self._noise.mT,
-                    ibp_weight=growth if mixed else None,
+            if form != "plain":
+                box, ibp_weight = (
+                    Box(x, settings.epsilon * growth),
+                    growth if form == "mixed" else None,
                 )
-                loss = loss + each["kappa"] * penalty(settings.regularizer, around)
+                penalty = self._regularizer(policy, box, mean, log_std.exp(), ibp_weight)
+                loss = loss + each["kappa"] * penalty.mean(1)
             error = ppo_losses.value_loss(
                 value(x).squeeze(-1), old_value, old_value + advantage, settings.value_clipping
             )

@@ -83,5 +83,4 @@ class PpoTrainer:
             action_std=learner.log_std[member, 0].exp(),
             reward_scale=self.ppo.reward_moments.std[member].item(),
             networks={"value": learner.value.select([member])},
-            settings=self._settings.model_dump(mode="json"),
         )

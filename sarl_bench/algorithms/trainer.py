@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Annotated, ClassVar, Protocol, Self
+from typing import Annotated, ClassVar, Literal, Protocol, Self
 
 from pydantic import Field, ValidationError
 from torch import Tensor
@@ -15,6 +15,7 @@ from sarl_bench.registry import unknown
 from sarl_bench.regularizers.settings import RegularizerSettings
 
 MAX_STEPS = 10**9
+Preset = Literal["paper", "short"]
 Widths = Annotated[
     tuple[Annotated[int, Field(ge=1, le=2048)], ...], Field(min_length=1, max_length=8)
 ]
@@ -49,6 +50,13 @@ class Trainer(Protocol):
     def agent(self, member: int, name: str) -> Agent: ...
 
 
+class Heir(Trainer, Protocol):
+    """The trainer of a recipe that has a forerunner."""
+
+    def inherit(self, agents: Sequence[Agent]) -> None:
+        """Start each member from the forerunner's agent of the same seed."""
+
+
 class Settings(RegularizerSettings, frozen=True):
     """What every algorithm is configured with."""
 
@@ -70,6 +78,12 @@ class Recipe(Settings, ABC, frozen=True):
 
     population: ClassVar[int] = 4
     """Seeds that train together by default. More gain little on a CPU, and fill fewer workers."""
+    discrete: ClassVar[bool] = False
+    """The kind of action that it needs."""
+
+    def forerunner(self) -> tuple[str, Self] | None:
+        """The name and recipe of a run that takes the first of `steps`, and that this continues."""
+        return None
 
     @abstractmethod
     def trainer(self, env: Environment, seeds: Sequence[int], compute: Compute) -> Trainer: ...

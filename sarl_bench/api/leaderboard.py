@@ -14,7 +14,7 @@ from sarl_bench.evaluation.scorecard import Scorecard
 from sarl_bench.evaluation.standings import Standing, standings
 from sarl_bench.evaluation.verdicts import Sample, episode_band
 from sarl_bench.files import write_atomically
-from sarl_bench.report.leaderboard_page import leaderboard_page
+from sarl_bench.report.pages import leaderboard_page
 from sarl_bench.report.spreadsheet import to_csv
 from sarl_bench.tasks.entries import shipped_entries, user_entries
 from sarl_bench.tasks.sources import resolve

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from sarl_bench.algorithms.trainer import Preset
 from sarl_bench.api.arguments import (
     Names,
     Population,
@@ -12,7 +13,9 @@ from sarl_bench.api.arguments import (
     check_writable,
     checked,
 )
-from sarl_bench.compute import Device
+from sarl_bench.compute import DeviceChoice
+from sarl_bench.envs.atari import check_installed
+from sarl_bench.envs.lookup import get_environment
 from sarl_bench.errors import InputError
 from sarl_bench.evaluation.references import References
 from sarl_bench.tasks.reference_runs import add_references
@@ -29,19 +32,25 @@ def references(
     seed: Seed = 0,
     seeds: SeedCount = 1,
     population: Population | None = None,
+    preset: Preset | None = None,
     workers: Workers | None = None,
-    device: Device = "cpu",
+    device: DeviceChoice = "auto",
+    scheduler: str | None = None,
     out: Path = Path("reference_results"),
 ) -> list[dict[str, Any]]:
     """Train at full length, run the paper's attacks, and record one row a seed in `out`."""
     if seed + seeds > FIRST_RETRAINING_SEED:
         raise InputError(f"Seeds from {FIRST_RETRAINING_SEED} on are kept for retraining checks.")
     check_writable(out)
-    runner, numbers = Runner.configured(workers, device), range(seed, seed + seeds)
+    for env in envs:
+        check_installed(get_environment(env))
+    runner, numbers = Runner.configured(workers, device, scheduler), range(seed, seed + seeds)
     tasks = [
         task
         for env in envs
         for agent in agents
-        for task in training_tasks(agent, env, numbers, runner.compute, population=population)
+        for task in training_tasks(
+            agent, env, numbers, runner.compute, population=population, preset=preset
+        )
     ]
     return add_references(runner, References(out), tasks)

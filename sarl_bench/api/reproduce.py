@@ -6,14 +6,18 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from sarl_bench.algorithms.trainer import Preset
 from sarl_bench.api.arguments import Names, SeedCount, Workers, check_writable, checked
-from sarl_bench.compute import Device
+from sarl_bench.compute import DeviceChoice
+from sarl_bench.envs.atari import check_installed
 from sarl_bench.envs.lookup import get_environment
 from sarl_bench.errors import InputError
 from sarl_bench.evaluation.cells import Cell, Origin, Row, blank_cells
 from sarl_bench.evaluation.claims import Claim, claims
 from sarl_bench.evaluation.references import References
+from sarl_bench.files import write_atomically
 from sarl_bench.registry import AGENTS
+from sarl_bench.report.pages import report_page
 from sarl_bench.report.table_files import write_tables
 from sarl_bench.tasks.grid import DEFAULT_RETRAINED, TABLES, table_rows
 from sarl_bench.tasks.released import released_file
@@ -62,8 +66,10 @@ def reproduce(
     retrain: Literal["none", "default", "all"] = "default",
     seeds: SeedCount = 1,
     released: Path | None = None,
+    preset: Preset | None = None,
     workers: Workers | None = None,
-    device: Device = "cpu",
+    device: DeviceChoice = "auto",
+    scheduler: str | None = None,
     out: Path | None = None,
     show: Callable[[list[Cell]], None] = lambda _cells: None,
 ) -> Reproduction:
@@ -74,13 +80,17 @@ def reproduce(
         retrain: `default` retrains PPO and both SA-PPO solvers on Hopper.
         seeds: New seeds for each retrained row.
         released: A folder that holds the authors' repositories. Nothing is retrained then.
-        out: Where to write each table as CSV, Markdown and LaTeX.
+        preset: For retrained DQN rows.
+        out: Where to write each table as CSV, Markdown and LaTeX, and an HTML report.
         show: Called with each group of cells as soon as it is ready.
     """
     tables = [table] if isinstance(table, int) else list(dict.fromkeys(table or TABLES))
-    envs = [get_environment(name).name for name in env or ()]
+    environments = [get_environment(name) for name in env or ()]
+    for environment in environments:
+        check_installed(environment)
+    envs = [environment.name for environment in environments]
     agents = [AGENTS.canonical(name) for name in agent or ()]
-    references, runner = References(), Runner.configured(workers, device)
+    references, runner = References(), Runner.configured(workers, device, scheduler)
     if out:
         check_writable(out)
     cells: list[Cell] = []
@@ -92,6 +102,12 @@ def reproduce(
         if out:
             files[:] = write_tables(cells, out)
 
+    def finish(about_seeds: list[Claim]) -> Reproduction:
+        if out:
+            files.append(out / ("report-released.html" if released else "report.html"))
+            write_atomically(files[-1], report_page(references, cells, about_seeds))
+        return Reproduction(cells=cells, claims=about_seeds, files=files)
+
     if released:
         rows = _blanks(references, tables, "released", envs, agents)
         if not any(released_file(released, row) for row in rows):
@@ -100,19 +116,23 @@ def reproduce(
                 "github.com/huanzhang12/SA_PPO (or SA_DDPG) there, keeping the files' names."
             )
         land(fill_released(runner, references, rows, released))
-        return Reproduction(cells=cells, claims=[], files=files)
-    land(fill_stored(runner, references, _blanks(references, tables, "stored", envs, agents)))
+        return finish([])
+    stored = _blanks(references, tables, "stored", envs, agents)
+    # The first table is shown as soon as it is ready; the others then share the workers.
+    for numbers in (tables[:1], tables[1:]):
+        part = {row: [c for c in blanks if c.table in numbers] for row, blanks in stored.items()}
+        land(fill_stored(runner, references, {row: own for row, own in part.items() if own}))
     rows = {
         row: blanks
         for row, blanks in _blanks(references, tables, "retrained", envs, agents).items()
         if retrain == "all" or (retrain == "default" and row[1:] in DEFAULT_RETRAINED)
     }
     if rows:
-        land(fill_retrained(runner, references, rows, seeds))
+        land(fill_retrained(runner, references, rows, seeds, preset))
     about_seeds = [
         claim
         for number in tables
         for claim in claims(references, number, {cell.env for cell in cells})
         if not agents or claim.agent in agents
     ]
-    return Reproduction(cells=cells, claims=list(dict.fromkeys(about_seeds)), files=files)
+    return finish(list(dict.fromkeys(about_seeds)))

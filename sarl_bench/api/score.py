@@ -8,6 +8,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from sarl_bench.api.arguments import (
     Budget,
     Episodes,
@@ -18,21 +20,22 @@ from sarl_bench.api.arguments import (
     check_writable_file,
     checked,
 )
-from sarl_bench.attacks.suite import SUITE_EPISODES, SUITE_VERSION, check_applicable, suite_for
-from sarl_bench.compute import Device
+from sarl_bench.attacks.suite import SUITE_VERSION, check_applicable, suite_for
+from sarl_bench.compute import DeviceChoice
 from sarl_bench.envs.base import Environment
 from sarl_bench.errors import InputError
-from sarl_bench.evaluation.scorecard import Provenance, Scorecard
+from sarl_bench.evaluation.red_flags import HIDDEN_ON_PIXELS
+from sarl_bench.evaluation.scorecard import Provenance, Scorecard, SeedScore
 from sarl_bench.evaluation.threats import Threat, ThreatName, available_threats, make_threat
-from sarl_bench.files import write_atomically
+from sarl_bench.files import replacing, write_atomically
 from sarl_bench.policies.agent import Agent
-from sarl_bench.registry import ATTACKS, BEST
+from sarl_bench.registry import ATTACKS, BEST, PAPER_EPISODES
 from sarl_bench.tasks.battery import Battery
 from sarl_bench.tasks.entries import keep_entry
 from sarl_bench.tasks.fingerprint import code_digest, library_versions
 from sarl_bench.tasks.runner import Runner
 from sarl_bench.tasks.score_plan import ScorePlan
-from sarl_bench.tasks.sources import AgentLike, Source, resolve
+from sarl_bench.tasks.sources import AgentLike, Source, resolve, resolve_one
 from sarl_bench.tasks.store import Store
 
 MAX_TRACED_NUMBERS = 10**9
@@ -40,38 +43,46 @@ MAX_TRACED_NUMBERS = 10**9
 
 def load(agent: AgentLike, env: str | None = None) -> Agent:
     """One agent, from a file, a folder that holds one, or code (which needs `env`)."""
-    first, *others = resolve(agent, env)
-    if others:
-        raise InputError(
-            f"{agent} holds several agents. Load one file, or pass the folder to score."
-        )
-    return first.agent
+    return resolve_one(agent, env).agent
 
 
-def _attacks(names: Sequence[str] | None, agent: Agent) -> list[str]:
+def attack_names(names: Sequence[str] | None, agent: Agent, env: Environment) -> list[str]:
     if names is None:
-        return list(suite_for(agent))
+        return list(suite_for(agent, env))
     chosen = [BEST if name.lower() == BEST else ATTACKS.canonical(name) for name in names]
     for attack in chosen:
-        check_applicable(attack, agent)
+        check_applicable(attack, agent, env)
     return list(dict.fromkeys(chosen))
 
 
-def _deviations(run: Provenance, agent: Agent, threats: Sequence[Threat]) -> list[str]:
+def _deviations(
+    run: Provenance,
+    agent: Agent,
+    env: Environment,
+    threats: Sequence[Threat],
+    seeds: Sequence[SeedScore],
+) -> list[str]:
+    attacks = set(attack_names(run.attacks, agent, env))
     departures = {
-        "other attacks than the suite": set(_attacks(run.attacks, agent)) != set(suite_for(agent)),
-        f"other than {SUITE_EPISODES} episodes": run.episodes != SUITE_EPISODES,
+        "other attacks than the suite": attacks != set(suite_for(agent, env)),
+        f"other than {PAPER_EPISODES} episodes": run.episodes != PAPER_EPISODES,
         "another search budget": run.budget != 1,
         "another seed": run.seed != 0,
         "a radius or task that is not standard": not all(threat.standard for threat in threats),
+        "hidden gradients on pixels": any(HIDDEN_ON_PIXELS in seed.warnings for seed in seeds),
     }
     return [reason for reason, applies in departures.items() if applies]
 
 
 @contextmanager
-def runner_for(sources: Sequence[Source], workers: int | None, device: Device) -> Iterator[Runner]:
+def runner_for(
+    sources: Sequence[Source],
+    workers: int | None,
+    device: DeviceChoice = "cpu",
+    scheduler: str | None = None,
+) -> Iterator[Runner]:
     """Results for code are never reused, so they stay out of the lasting store."""
-    runner = Runner.configured(workers, device)
+    runner = Runner.configured(workers, device, scheduler)
     with tempfile.TemporaryDirectory(prefix="sarl-bench-") as folder:
         yield runner if sources[0].is_file else replace(runner, store=Store(Path(folder)))
 
@@ -90,7 +101,7 @@ def score(
     env: str | None = None,
     *,
     attacks: Names | None = None,
-    episodes: Episodes = SUITE_EPISODES,
+    episodes: Episodes = PAPER_EPISODES,
     epsilon: Epsilons | None = None,
     threat: ThreatName | None = None,
     budget: Budget = 1.0,
@@ -99,7 +110,8 @@ def score(
     trace: Path | None = None,
     out: Path | None = None,
     workers: Workers | None = None,
-    device: Device = "cpu",
+    device: DeviceChoice = "auto",
+    scheduler: str | None = None,
 ) -> Scorecard:
     """Run the suite, or the given attacks, and keep the score for `leaderboard`.
 
@@ -119,7 +131,9 @@ def score(
         check_writable_file(path)
     if trace and episodes * environment.max_steps * first.observation_size > MAX_TRACED_NUMBERS:
         raise InputError(f"A trace of {episodes} episodes is too large. Ask for fewer --episodes.")
-    battery = Battery(tuple(_attacks(attacks, first)), episodes, seed=seed, budget=budget)
+    battery = Battery(
+        tuple(attack_names(attacks, first, environment)), episodes, seed=seed, budget=budget
+    )
     names = [threat] if threat else available_threats(first, environment)
     radii: Sequence[float | None] = sorted(set(epsilon)) if epsilon else [None]
     threats = [
@@ -137,19 +151,20 @@ def score(
         code=code_digest(),
         versions=library_versions(),
     )
-    with runner_for(sources, workers, device) as runner:
+    with runner_for(sources, workers, device, scheduler) as runner:
         plans = [
             ScorePlan(runner, s, environment, t, battery)
             for s, t in zip(sources, threats, strict=True)
         ]
         outcomes = runner.run([task for plan in plans for task in plan.tasks])
+        seeds = [plan.seed_score(outcomes) for plan in plans]
         card = Scorecard(
             name=name or first.name,
             env=environment.name,
             family=environment.family,
             suite=SUITE_VERSION,
-            deviations=_deviations(provenance, first, threats[0]),
-            seeds=[plan.seed_score(outcomes) for plan in plans],
+            deviations=_deviations(provenance, first, environment, threats[0], seeds),
+            seeds=seeds,
             provenance=provenance,
         )
         keep_entry(Store.default(), card)
@@ -157,5 +172,7 @@ def score(
             write_atomically(out, card.to_file_text())
         if trace:
             median = plans[card.seeds.index(card.median_seed)]
-            median.write_trace(runner.store, card.worst[card.main_threat], trace)
+            arrays = median.trace(runner.store, card.worst[card.main_threat])
+            with replacing(trace) as partial, partial.open("wb") as file:
+                np.savez(file, **arrays)
     return card

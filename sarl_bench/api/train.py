@@ -9,13 +9,14 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from sarl_bench.algorithms.trainer import Recipe
+from sarl_bench.agents.lookup import get_recipe
+from sarl_bench.algorithms.trainer import Preset, Recipe
 from sarl_bench.api.arguments import Population, Seed, SeedCount, Workers, check_writable, checked
-from sarl_bench.compute import Device
+from sarl_bench.compute import DeviceChoice
+from sarl_bench.envs.atari import check_installed
 from sarl_bench.envs.base import Environment
 from sarl_bench.envs.lookup import get_environment
 from sarl_bench.files import write_atomically
-from sarl_bench.registry import AGENTS
 from sarl_bench.tasks.pipeline import divergence
 from sarl_bench.tasks.runner import Runner
 from sarl_bench.tasks.training import Trained, TrainTask, training_tasks
@@ -31,9 +32,9 @@ class Training(BaseModel):
     note: str
 
 
-def recipe(agent: str, env: Environment | str) -> Recipe:
+def recipe(agent: str, env: Environment | str, preset: Preset | None = None) -> Recipe:
     """A registered agent's settings, to start a new defense from."""
-    return AGENTS[agent](get_environment(env) if isinstance(env, str) else env)
+    return get_recipe(agent, get_environment(env) if isinstance(env, str) else env, preset)
 
 
 def _set_aside(path: Path, content: bytes) -> None:
@@ -56,24 +57,28 @@ def train(
     seed: Seed = 0,
     seeds: SeedCount = 1,
     steps: int | None = None,
+    preset: Preset | None = None,
     settings: Mapping[str, Any] | None = None,
     population: Population | None = None,
     workers: Workers | None = None,
-    device: Device = "cpu",
+    device: DeviceChoice = "auto",
+    scheduler: str | None = None,
     out: Path | None = None,
 ) -> Training:
     """Train seeds `seed` to `seed + seeds - 1`. An interrupted run resumes when called again.
 
     Args:
         steps: Environment steps for each seed; every schedule is rescaled to it.
+        preset: `short` or `paper`, for DQN agents, where `short` is the default.
         settings: Changes to the agent's recipe, such as `{"kappa": 0.3}`.
         population: How many seeds train as one batched computation; the recipe's if not given.
         out: The folder for agent files and learning curves; `runs/AGENT-ENV` if not given.
     """
-    runner = Runner.configured(workers, device)
+    runner = Runner.configured(workers, device, scheduler)
     changes = dict(settings or {}) | ({} if steps is None else {"steps": steps})
     numbers = range(seed, seed + seeds)
-    tasks = training_tasks(agent, env, numbers, runner.compute, changes, population)
+    tasks = training_tasks(agent, env, numbers, runner.compute, changes, population, preset)
+    check_installed(get_environment(env))
     folder = out or Path("runs", tasks[0].name)
     check_writable(folder)
     if note := tasks[0].recipe.note:

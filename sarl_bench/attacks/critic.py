@@ -7,7 +7,7 @@ from sarl_bench.attacks.target import Target
 from sarl_bench.perturb.search import Objective, Search
 from sarl_bench.player import Adversary, View
 from sarl_bench.policies.agent import Actor, Agent
-from sarl_bench.policies.network import Mlp
+from sarl_bench.policies.network import Network
 
 DESCENT = Search(steps=10, start="near")
 
@@ -17,7 +17,9 @@ def low_value(value: Actor) -> Objective:
     return lambda x: -value.step(x, x.new_zeros(*x.shape[:2], value.memory_size))[0].squeeze(-1)
 
 
-def q_adversary(q: Mlp, mad_weight: Tensor | None = None, unit: Tensor | float = 1.0) -> Adversary:
+def q_adversary(
+    q: Network, mad_weight: Tensor | None = None, unit: Tensor | float = 1.0
+) -> Adversary:
     """Minimise (1 - w) * Q(s, pi(x)) - w * mean(((pi(x) - pi(s)) / unit)^2); s stays true.
 
     Args:
@@ -50,6 +52,6 @@ def has_critic(agent: Agent) -> bool:
 def critic(target: Target) -> Adversary:
     """Descend the agent's Q(s, pi(x)), or V(x) if it has only that."""
     agent = target.agent
-    if q := agent.mlp("q"):
+    if q := agent.feedforward("q"):
         return q_adversary(q)
     return lambda view: view.maximize(low_value(agent.networks["value"]), DESCENT)

@@ -52,16 +52,22 @@ def diagnose(target: Target) -> Diagnosis:
         return gradient(lambda points: value(of, points), x).nan_to_num(0)
 
     with torch.no_grad():
-        own, measured = (
-            slope(actor),
-            slope(with_queried_gradients(target.agent, target.radius).actor),
-        )
+        own = slope(actor)
+        if target.env.image:
+            # A query for each pixel is out of reach, so one random direction stands in.
+            signs = torch.randn(x.shape, generator=generator("direction")).sign()
+            change = value(actor, box.at(signs)) - value(actor, box.at(-signs))
+            measured = signs * change.unsqueeze(-1)
+        else:
+            measured = slope(with_queried_gradients(target.agent, target.radius).actor)
         ours, theirs = (
             float((value(actor, box.at(s.sign())) - value(actor, box.at(-s.sign()))).mean())
             for s in (own, measured)
         )
+        # A discrete policy that gives only its choice is flat until the choice flips.
+        moves = (measured != 0).any(-1) | (target.env.discrete and not own.any())
         return Diagnosis(
-            zero_share=float(((own == 0).all(-1) & (measured != 0).any(-1)).float().mean()),
+            zero_share=float(((own == 0).all(-1) & moves).float().mean()),
             gain_share=ours / theirs if theirs > 0 else 1.0,
             stochastic=not torch.equal(value(actor, x), value(actor, x)),
         )

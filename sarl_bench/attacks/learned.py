@@ -18,7 +18,7 @@ from sarl_bench.errors import NotFiniteError
 from sarl_bench.perturb.box import uniform_from_normal
 from sarl_bench.perturb.search import gradient
 from sarl_bench.player import Adversary, View
-from sarl_bench.policies.network import Mlp
+from sarl_bench.policies.network import Network
 from sarl_bench.randomness import derive_seed
 
 SCAN = tuple(product((1e-3, 3e-3), (0.2, 0.4)))
@@ -39,7 +39,7 @@ def _train(
     steer: Steering,
     grid: Sequence[PpoSettings],
     steps: int,
-) -> Mlp:
+) -> Network:
     """The mean networks of a population that shares `steps` simulator steps."""
     settings = [member.changed(steps=max(1, steps // len(grid))) for member in grid]
     seeds = [derive_seed(target.seed, name, member) for member in range(len(grid))]
@@ -56,7 +56,7 @@ def _train(
     return ppo.learner.policy
 
 
-def _playing(features: Features, policy: Mlp, steer: Steering) -> Adversary:
+def _playing(features: Features, policy: Network, steer: Steering) -> Adversary:
     return lambda view: steer(view, policy(features.standardized(view.box.center)))
 
 
@@ -73,7 +73,7 @@ def _scan(target: Target, name: str, outputs: int, steer: Steering) -> Adversary
 
     found = target.remember(name, learn)
     target.findings["rate"], target.findings["clip_ratio"] = SCAN[found["winner"]]
-    return _playing(features, Mlp.from_tensors(found), steer)
+    return _playing(features, Network.from_tensors(found), steer)
 
 
 def sa_rl(target: Target) -> Adversary:
@@ -106,7 +106,7 @@ def director(target: Target) -> Adversary:
         steps = step_budget(target, "director")
         return _train(target, features, "director", size, push, [_DIRECTOR], steps).tensors()
 
-    return _playing(features, Mlp.from_tensors(target.remember("director", learn)), push)
+    return _playing(features, Network.from_tensors(target.remember("director", learn)), push)
 
 
 def replay(target: Target) -> Adversary:

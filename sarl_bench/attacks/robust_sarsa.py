@@ -12,20 +12,20 @@ from sarl_bench.attacks.sarsa_replay import train_replay_critics
 from sarl_bench.attacks.target import Target, Tensors
 from sarl_bench.errors import NotFiniteError
 from sarl_bench.player import Adversary
-from sarl_bench.policies.network import Mlp
+from sarl_bench.policies.network import Network
 
 GRID = tuple(product((0.02, 0.05, 0.1, 0.15, 0.2, 0.3), (0.1, 0.3, 1.0, 3.0, 10.0)))
 """Each critic's box radius and lambda."""
 _DDPG_MAD_WEIGHTS = (0.25, 0.5, 0.75, 0.9, 0.97, 0.99, 0.997, 0.999, 0.9997, 0.9999)
 _PPO_MAD_WEIGHTS = (1e-6, 3e-6, 1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 1e-2, 3e-2)
-_SARSA_CRITICS = 6
+_SARSA_CRITICS, _DDPG_SARSA_CRITICS = 6, 3
 _CRITIC_ROUNDS = ((len(GRID), 4), (10, 8), (4, 20))
 _WEIGHT_ROUNDS = ((len(_PPO_MAD_WEIGHTS), 6), (3, 16))
 
 
 def _critics(
     target: Target, name: str, grid: tuple[tuple[float, float], ...], true_successor: bool = False
-) -> Mlp:
+) -> Network:
     def train() -> Tensors:
         if is_ddpg:
             critics = train_replay_critics(target, grid)
@@ -43,15 +43,15 @@ def _critics(
 
     is_ddpg = target.agent.algorithm == "ddpg"
     trained = target.remember(f"{name}-critics", train, any_box=True)
-    return Mlp.from_tensors(trained, "relu" if is_ddpg else "tanh")
+    return Network.from_tensors(trained, "relu" if is_ddpg else "tanh")
 
 
-def winning_critic(target: Target, name: str = "rs", true_successor: bool = False) -> Mlp:
+def winning_critic(target: Target, name: str = "rs", true_successor: bool = False) -> Network:
     """The critic of the scan whose attack leaves the lowest return on search episodes."""
-    if stored := target.agent.mlp(name):
+    if stored := target.agent.feedforward(name):
         return stored
-    if target.preset:
-        return _critics(target, name, (target.preset[:2],), true_successor)
+    if target.sarsa_choice:
+        return _critics(target, name, (target.sarsa_choice[:2],), true_successor)
     critics = _critics(target, name, GRID, true_successor)
     outcome = target.remember(
         name, lambda: race(target, lambda m: q_adversary(critics.select(m)), _CRITIC_ROUNDS, name)
@@ -74,10 +74,11 @@ def rs_true(target: Target) -> Adversary:
 
 def sarsa(target: Target) -> Adversary:
     """RS with lambda = 0. The first critic attacks; the others show how much its seed matters."""
-    critics = _critics(target, "sarsa", ((0.0, 0.0),) * _SARSA_CRITICS)
+    count = _DDPG_SARSA_CRITICS if target.agent.algorithm == "ddpg" else _SARSA_CRITICS
+    critics = _critics(target, "sarsa", ((0.0, 0.0),) * count)
 
     def spread() -> Tensors:
-        means = target.try_out(q_adversary(critics), _SARSA_CRITICS, 6, "sarsa").mean(1)
+        means = target.try_out(q_adversary(critics), count, 6, "sarsa").mean(1)
         return {"spread": torch.tensor(means.std(ddof=1))}
 
     target.findings["spread"] = float(target.remember("sarsa", spread)["spread"])
@@ -92,10 +93,8 @@ def rs_mad(target: Target) -> Adversary:
     def mixed(chosen: list[float]) -> Adversary:
         return q_adversary(q, torch.tensor(chosen).unsqueeze(1), action_unit(target))
 
-    if target.preset:
-        return mixed([target.preset.mad_weight])
-    if agent.mlp("rs"):
-        return mixed([agent.settings["mad_weight"]])
+    if target.sarsa_choice:
+        return mixed([target.sarsa_choice.mad_weight])
     outcome = target.remember(
         "rs-mad",
         lambda: race(target, lambda m: mixed([weights[i] for i in m]), _WEIGHT_ROUNDS, "rs-mad"),

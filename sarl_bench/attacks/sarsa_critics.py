@@ -2,22 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import torch
 from torch import Tensor
 from torch.nn.functional import smooth_l1_loss
 
 from sarl_bench.algorithms.adam import Adam, trainable
+from sarl_bench.algorithms.ramped_kernel import RampedKernel
 from sarl_bench.attacks.sarsa_data import GAMMA, Transitions, collect_transitions
 from sarl_bench.attacks.target import Target
 from sarl_bench.compute import Compute
-from sarl_bench.kernel import Kernel
 from sarl_bench.perturb.bounds import scheduled_bounds
 from sarl_bench.perturb.box import Box
-from sarl_bench.policies.network import Mlp, take_rows
+from sarl_bench.policies.network import Network, take_rows
 from sarl_bench.randomness import Streams, derive_seed
-from sarl_bench.regularizers.settings import ramp
+from sarl_bench.regularizers.settings import UNREGULARIZED, Form, Forms, ramp
 
 _MINIBATCH = 64
 _DEFAULT_RATE = 2.5e-4
@@ -55,7 +54,7 @@ class _Critics:
         observation, action = target.env.observation_size, target.env.action_size
         size, device = observation + action, compute.device
         self._settings = settings
-        self.q = Mlp.orthogonal([size, 64, 64, 1], 1.0, streams.generators).to(device)
+        self.q = Network.orthogonal([size, 64, 64, 1], 1.0, streams.generators).to(device)
         self._adam = Adam(self.q.parameters(), eps=1e-5)
         radius, self._weight = (torch.tensor(c, device=device) for c in zip(*grid, strict=True))
         self._radius = radius.view(-1, 1, 1).repeat(1, 1, size)
@@ -63,16 +62,16 @@ class _Critics:
             self._radius[..., :observation] = 0
         self._columns = [size, 1, 1] + [size] * settings.true_successor
         self._table = torch.zeros(1, settings.rows, sum(self._columns), device=device)
-        self._robust = any(weight for _, weight in grid)
-        self.mixed, self.unmixed = (
-            Kernel(partial(self._update, m), compute) for m in (True, False)
-        )
+        # All bounds agree on an empty box, so IBP's kernel also serves before the ramp.
+        robust = any(weight for _, weight in grid)
+        forms: Forms = ("robust", "mixed", "robust") if robust else UNREGULARIZED
+        self.kernel = RampedKernel(self._update, forms, compute)
 
     def load(self, data: Transitions) -> None:
         columns = [data.pair, data.reward, data.ongoing, data.next_pair]
         self._table.copy_(torch.cat(columns[: len(self._columns)], 1))
 
-    def _update(self, mixed: bool, rows: Tensor, now: Tensor) -> tuple[Tensor]:
+    def _update(self, form: Form, rows: Tensor, now: Tensor) -> tuple[Tensor]:
         rate, growth = now
         table = self._table.expand(len(rows), -1, -1)
         pair, reward, ongoing, *successor = take_rows(table, rows).split(self._columns, -1)
@@ -85,9 +84,9 @@ class _Critics:
                 goal = reward[:, :-1] + GAMMA * ongoing[:, :-1] * value[:, 1:].detach()
                 error = smooth_l1_loss(value[:, :-1], goal, reduction="none")
             loss = error.mean((1, 2))
-            if self._robust:
+            if form != "plain":
                 box = Box(pair, self._radius * growth)
-                bounds = scheduled_bounds(q, box, growth if mixed else None)
+                bounds = scheduled_bounds(q, box, growth if form == "mixed" else None)
                 loss = loss + self._weight * bounds.deviation(value).square().mean((1, 2))
             gradients = torch.autograd.grad(loss.sum(), q.parameters())
         self._adam.step(gradients, rate.expand(len(rows)))
@@ -96,7 +95,7 @@ class _Critics:
 
 def train_critics(
     target: Target, grid: Sequence[tuple[float, float]], settings: SarsaSettings
-) -> Mlp:
+) -> Network:
     """One Q([s, a]) for each (box radius, weight of the robust term) in `grid`, on shared data."""
     victim, count = target.agent.settings, settings.iterations
     data = collect_transitions(target, count * settings.rows)
@@ -115,8 +114,7 @@ def train_critics(
         if victim.get("anneal_lr", True):
             rate *= min(1, 3 * (count - iteration) / count)
         schedule = torch.stack([torch.full_like(growth, rate), growth], 1)
-        # All bounds agree on an empty box, and the mix ends as IBP.
-        kernel = critics.mixed if 0 < growth[len(growth) // 2] < 1 else critics.unmixed
+        kernel = critics.kernel.at(float(growth[len(growth) // 2]))
         for rows, now in zip(order.to(compute.device), schedule.to(compute.device), strict=True):
             kernel(rows, now)
     return critics.q.to("cpu")

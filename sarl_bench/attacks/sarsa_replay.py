@@ -1,7 +1,6 @@
 """Robust Sarsa critics for a DDPG agent, trained as in its released code: on a fixed replay."""
 
 from collections.abc import Sequence
-from functools import partial
 from itertools import pairwise
 
 import torch
@@ -9,30 +8,31 @@ from torch import Tensor
 
 from sarl_bench.algorithms.adam import Adam, follow, trainable
 from sarl_bench.algorithms.ddpg_learner import ADAM_EPS
+from sarl_bench.algorithms.ramped_kernel import RampedKernel
 from sarl_bench.attacks.sarsa_data import GAMMA, collect_transitions
 from sarl_bench.attacks.target import Target
 from sarl_bench.envs.ddpg_scales import ddpg_scales
-from sarl_bench.kernel import Kernel
 from sarl_bench.perturb.bounds import scheduled_bounds
 from sarl_bench.perturb.box import Box
-from sarl_bench.policies.network import Linear, Mlp, take_rows
+from sarl_bench.policies.layers import Linear
+from sarl_bench.policies.network import Network, take_rows
 from sarl_bench.randomness import Streams, derive_seed
-from sarl_bench.regularizers.settings import ramp
+from sarl_bench.regularizers.settings import UNREGULARIZED, Form, Forms, ramp
 
 _TRANSITIONS, _UPDATES, _BATCH, _TAU = 100_000, 30_000, 64, 0.01
 _UPDATES_AT_ONCE = 1000
 
 
-def _fresh_critics(sizes: Sequence[int], streams: Streams) -> Mlp:
+def _fresh_critics(sizes: Sequence[int], streams: Streams) -> Network:
     """Kaiming-uniform weights and standard normal biases."""
     layers = [
         Linear(streams.uniform(out, size) * (6 / size) ** 0.5, streams.normal(out))
         for size, out in pairwise(sizes)
     ]
-    return Mlp(tuple(layers), "relu")
+    return Network(tuple(layers), "relu")
 
 
-def train_replay_critics(target: Target, grid: Sequence[tuple[float, float]]) -> Mlp:
+def train_replay_critics(target: Target, grid: Sequence[tuple[float, float]]) -> Network:
     """One Q([s, a]) for each (box radius, weight) in `grid`, with true successors and a box on a.
 
     The released code lets a target actor drift to the fixed one over its first few hundred
@@ -52,15 +52,15 @@ def train_replay_critics(target: Target, grid: Sequence[tuple[float, float]]) ->
     unit = torch.cat([torch.zeros(size), torch.tensor(ddpg_scales(env).action).float()]).to(device)
     rate = torch.full_like(weights, agent.settings.get("critic_lr", ddpg_scales(env).critic_lr))
 
-    def update(phase: str, rows: Tensor, growth: Tensor) -> tuple[Tensor]:
+    def update(form: Form, rows: Tensor, growth: Tensor) -> tuple[Tensor]:
         batch = take_rows(table.expand(len(rows), -1, -1), rows)
         pair, next_pair, reward, ongoing = batch.split([part.shape[1] for part in parts], -1)
         goal, critic = reward + GAMMA * ongoing * slow(next_pair), q.map(trainable)
         with torch.enable_grad():
             loss = (critic(pair) - goal).square().mean((1, 2)) / 2
-            if phase != "plain":
+            if form != "plain":
                 box = Box(pair, radii.view(-1, 1, 1) * unit * growth)
-                lower, upper = scheduled_bounds(critic, box, growth if phase == "mixed" else None)
+                lower, upper = scheduled_bounds(critic, box, growth if form == "mixed" else None)
                 loss = loss + weights * (upper - lower).mean((1, 2))
             gradients = torch.autograd.grad(loss.sum(), critic.parameters())
         adam.step(gradients, rate)
@@ -68,17 +68,13 @@ def train_replay_critics(target: Target, grid: Sequence[tuple[float, float]]) ->
         return (loss.detach(),)
 
     updates = max(3, round(target.budget * _UPDATES)) * (2 if env.family == "ant" else 1)
-    compute, robust = target.compute.for_updates(updates), bool(weights.any())
-    kernels = {
-        phase: Kernel(partial(update, phase), compute) for phase in ("plain", "mixed", "ibp")
-    }
+    forms: Forms = ("plain", "mixed", "robust") if weights.any() else UNREGULARIZED
+    kernel = RampedKernel(update, forms, target.compute.for_updates(updates))
     for shares in ramp(torch.arange(updates) / updates, 1 / 3, 2 / 3).split(_UPDATES_AT_ONCE):
         target.tick()
         picks = streams.integers(count, len(shares), _BATCH).transpose(0, 1).contiguous()
         for rows, growth, share in zip(
             picks.to(device), shares.to(device), shares.tolist(), strict=True
         ):
-            kernels["plain" if share == 0 or not robust else "mixed" if share < 1 else "ibp"](
-                rows, growth
-            )
+            kernel.at(share)(rows, growth)
     return q.to("cpu")

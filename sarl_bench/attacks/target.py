@@ -10,6 +10,7 @@ from torch import Tensor
 
 from sarl_bench.compute import Compute
 from sarl_bench.envs.base import Array, Environment
+from sarl_bench.perturb.box import Limits
 from sarl_bench.player import Adversary, Player
 from sarl_bench.policies.agent import Agent
 from sarl_bench.randomness import episode_seeds, generator
@@ -20,12 +21,12 @@ Memo = Callable[[str, Callable[[], Tensors]], Tensors]
 """Returns what is kept under a name, computing and keeping it first if need be."""
 
 
-class Preset(NamedTuple):
-    """Robust Sarsa settings to use in place of a scan."""
+class SarsaChoice(NamedTuple):
+    """Robust Sarsa settings to use in place of a scan. An agent with a critic needs the last."""
 
-    radius: float
-    weight: float
-    mad_weight: float
+    radius: float = 0.0
+    weight: float = 0.0
+    mad_weight: float = 0.0
 
 
 @dataclass
@@ -41,7 +42,7 @@ class Target:
         memo: Keeps finished searches; private to this agent and seed.
         threat: Names the box, for the memo.
         budget: Scales the effort of every search.
-        preset: Known settings for Robust Sarsa, if it need not scan.
+        sarsa_choice: Known settings for Robust Sarsa, if it need not scan.
         tick: Call it now and then in a long search, to move the progress bar.
         search_steps: Simulator steps spent so far.
         findings: The settings that the attack chose, for the result row.
@@ -55,13 +56,22 @@ class Target:
     memo: Memo = lambda _name, search: search()
     threat: str = ""
     budget: float = 1.0
-    preset: Preset | None = None
+    sarsa_choice: SarsaChoice | None = None
     tick: Callable[[], None] = lambda: None
     search_steps: int = 0
     findings: dict[str, Any] = field(default_factory=dict)
 
+    @property
+    def limits(self) -> Limits | None:
+        """Pixels stay between black and white."""
+        if not self.env.image:
+            return None
+        black, white = (np.full(self.env.observation_size, level) for level in (0.0, 1.0))
+        return self.agent.normalizer(black), self.agent.normalizer(white)
+
     def player(self, adversary: Adversary | None, *labels: int | str) -> Player:
-        return Player(self.agent, self.radius, generator(self.seed, "noise", *labels), adversary)
+        noise = generator(self.seed, "noise", *labels)
+        return Player(self.agent, self.radius, noise, adversary, self.limits)
 
     def rollout(self, members: int, episodes: int, *labels: int | str) -> Rollout:
         """Search episodes that the labels name, the same ones for every member."""

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from sarl_bench.cli import reproducing, scoring, tabular, training
+from sarl_bench.cli import recording, reproducing, scoring, tabular, training
 from sarl_bench.cli.output import reserve_stdout
 from sarl_bench.errors import SarlError
 from sarl_bench.user_code import import_user_module
@@ -37,6 +37,7 @@ app.command()(scoring.score)
 app.command()(scoring.certify)
 app.command()(scoring.leaderboard)
 app.command()(scoring.verify)
+app.command()(recording.record)
 app.command()(reproducing.reproduce)
 app.command()(reproducing.references)
 app.command()(tabular.tabular)

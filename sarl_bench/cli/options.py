@@ -13,10 +13,12 @@ api: Any = sarl_bench
 
 Json = Annotated[bool, Option("--json", help="Print one JSON object on stdout.")]
 Workers = Annotated[int | None, Option(help="Cores to use.", show_default="all")]
-Device = Annotated[str, Option(help="Where networks are updated: cpu or cuda.")]
+Device = Annotated[str, Option(help="Where networks are updated: cpu, cuda or auto.")]
+Scheduler = Annotated[str | None, Option(help="Send the tasks to this Dask scheduler.")]
 FirstSeed = Annotated[int, Option(help="The first seed.")]
 Seeds = Annotated[int, Option(help="How many seeds.")]
 Population = Annotated[int | None, Option(help="How many seeds train as one batched computation.")]
+Preset = Annotated[str | None, Option(help="For DQN agents: short or paper.", show_default="short")]
 AgentFile = Annotated[
     str,
     Argument(
@@ -26,6 +28,9 @@ AgentFile = Annotated[
 ]
 Env = Annotated[str | None, Option(help="Such as hopper or Hopper-v5.", show_default="the agent's")]
 Episodes = Annotated[int, Option(help="Episodes to report on.")]
+Epsilon = Annotated[float | None, Option(help="The radius.", show_default="standard")]
+Threat = Annotated[str | None, Option(help="own or fixed.", show_default="own")]
+Budget = Annotated[float, Option(help="Scales the effort of every search.")]
 Out = Annotated[Path, Option(help="The folder to write in.")]
 
 

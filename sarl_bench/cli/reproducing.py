@@ -1,7 +1,6 @@
 """The commands for the paper's tables and our references."""
 
 import json
-from collections import Counter
 from pathlib import Path
 from typing import Annotated
 
@@ -21,13 +20,16 @@ def reproduce(
     released: Annotated[
         Path | None, Option(help="Judge the authors' agents in this folder.")
     ] = None,
+    preset: options.Preset = None,
     workers: options.Workers = None,
-    device: options.Device = "cpu",
+    device: options.Device = "auto",
+    scheduler: options.Scheduler = None,
     out: options.Out = Path("results"),
     as_json: options.Json = False,
 ) -> None:
     """Reproduce the paper's tables, with a verdict in each cell."""
     from sarl_bench.report.console import console
+    from sarl_bench.report.layout import tally
     from sarl_bench.report.terminal_tables import print_cells, print_claims
 
     screen = console(stderr=as_json)
@@ -38,16 +40,15 @@ def reproduce(
         retrain=retrain.lower(),
         seeds=seeds,
         released=released,
+        preset=preset and preset.lower(),
         workers=workers,
-        device=device,
+        device=device.lower(),
+        scheduler=scheduler,
         out=out,
         show=lambda cells: print_cells(screen, cells),
     )
     print_claims(screen, done.claims)
-    counts = Counter(cell.verdict for cell in done.cells).most_common()
-    screen.print(
-        f"Cells: {', '.join(f'{n} {verdict}' for verdict, n in counts)}. Written to {out}."
-    )
+    screen.print(f"Cells: {tally(done.cells)}. Tables and {done.files[-1].name} are in {out}.")
     if as_json:
         emit(done.model_dump_json())
     raise Exit(1 if done.failures else 0)
@@ -59,8 +60,10 @@ def references(
     seed: options.FirstSeed = 0,
     seeds: options.Seeds = 1,
     population: options.Population = None,
+    preset: options.Preset = None,
     workers: options.Workers = None,
-    device: options.Device = "cpu",
+    device: options.Device = "auto",
+    scheduler: options.Scheduler = None,
     out: options.Out = Path("reference_results"),
     as_json: options.Json = False,
 ) -> None:
@@ -71,8 +74,10 @@ def references(
         seed=seed,
         seeds=seeds,
         population=population,
+        preset=preset and preset.lower(),
         workers=workers,
-        device=device,
+        device=device.lower(),
+        scheduler=scheduler,
         out=out,
     )
     emit(json.dumps({"rows": rows}) if as_json else f"Recorded {len(rows)} seed(s) in {out}.")

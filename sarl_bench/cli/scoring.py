@@ -8,16 +8,17 @@ from typer import Argument, Exit, Option
 from sarl_bench.cli import options
 from sarl_bench.cli.options import api
 from sarl_bench.cli.output import emit
+from sarl_bench.registry import PAPER_EPISODES
 
 
 def score(
     file: options.AgentFile,
     env: options.Env = None,
     attacks: Annotated[list[str] | None, Option(help="A,B,...", show_default="the suite")] = None,
-    episodes: options.Episodes = 50,
+    episodes: options.Episodes = PAPER_EPISODES,
     epsilon: Annotated[list[str] | None, Option(help="Several radii draw a curve.")] = None,
     threat: Annotated[str | None, Option(help="own or fixed.", show_default="both")] = None,
-    budget: Annotated[float, Option(help="Scales the effort of every search.")] = 1.0,
+    budget: options.Budget = 1.0,
     seed: Annotated[int, Option(help="Seeds the searches and the episodes.")] = 0,
     name: Annotated[str | None, Option(help="The method's name on the leaderboard.")] = None,
     trace: Annotated[
@@ -26,7 +27,8 @@ def score(
     out: Annotated[Path | None, Option(help="Save the result (.json).")] = None,
     plot: Annotated[Path, Option(help="Where the curve goes.")] = Path("results/epsilon-curve.png"),
     workers: options.Workers = None,
-    device: options.Device = "cpu",
+    device: options.Device = "auto",
+    scheduler: options.Scheduler = None,
     as_json: options.Json = False,
 ) -> None:
     """Attack an agent and report the return that it keeps."""
@@ -46,7 +48,8 @@ def score(
         trace=trace,
         out=out,
         workers=workers,
-        device=device,
+        device=device.lower(),
+        scheduler=scheduler,
     )
     screen = console(stderr=as_json)
     print_scorecard(screen, card)
@@ -64,9 +67,9 @@ def certify(
     file: options.AgentFile,
     env: options.Env = None,
     method: Annotated[str, Option(help="tightest, ibp, crown-ibp or crown.")] = "tightest",
-    episodes: options.Episodes = 50,
-    epsilon: Annotated[float | None, Option(help="The radius.", show_default="standard")] = None,
-    threat: Annotated[str | None, Option(help="own or fixed.", show_default="own")] = None,
+    episodes: options.Episodes = PAPER_EPISODES,
+    epsilon: options.Epsilon = None,
+    threat: options.Threat = None,
     workers: options.Workers = None,
     as_json: options.Json = False,
 ) -> None:

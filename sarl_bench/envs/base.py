@@ -19,17 +19,20 @@ class Simulators(Protocol):
         ...
 
     def step(self, ids: Indices, actions: Array) -> tuple[Array, Array, Array]:
-        """Apply actions [n, action]; returns observations, rewards [n] and episode ends [n]."""
+        """Apply actions [n, action]; returns observations, rewards [n] and episode ends [n].
+
+        Simulators that are left out must be reset before their next use.
+        """
         ...
 
-    def physics(self, ids: Indices) -> dict[str, Array]:
-        """Copies of `qpos` and `qvel`, or nothing where the simulator is not MuJoCo."""
+    def internals(self, ids: Indices) -> dict[str, Array]:
+        """Copies of `qpos` and `qvel` for MuJoCo, and of `lives` for Atari."""
         ...
 
 
 @dataclass(frozen=True)
 class Environment:
-    """A task with vector observations and continuous actions.
+    """A task whose observations and actions are vectors.
 
     Attributes:
         name: Its canonical name.
@@ -40,6 +43,8 @@ class Environment:
         simulators: Builds a batch from its size and a number of threads.
         epsilon: The default radius, in units of a scale.
         family: The paper's task that lends its settings to this one.
+        discrete: Whether an action is a score for each choice, of which the highest is played.
+        image: The shape of an observation that is a frame with pixels from 0 to 1.
     """
 
     name: str
@@ -50,7 +55,13 @@ class Environment:
     simulators: Callable[[int, int], Simulators]
     epsilon: float | None = None
     family: str | None = None
+    discrete: bool = False
+    image: tuple[int, int, int] | None = None
 
     @property
     def action_size(self) -> int:
         return len(self.action_low)
+
+
+def action_kind(discrete: bool) -> str:
+    return "discrete" if discrete else "continuous"

@@ -12,7 +12,7 @@ from sarl_bench.user_code import blaming
 def get_environment(name: str) -> Environment:
     """`Hopper`, `hopper` and `Hopper-v2` are the paper's task; `Hopper-v5` is Gymnasium's."""
     name = name.strip()
-    if registered := ENVS.find(re.sub(r"(?i)-v2$", "", name)):
+    if registered := ENVS.find(re.sub(r"(?i)(-v2|NoFrameskip-v4)$", "", name)):
         with blaming(f"The environment {registered}"):
             made = ENVS[registered]()
         if isinstance(made, Environment):

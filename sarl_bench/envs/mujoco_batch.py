@@ -57,7 +57,7 @@ class MujocoSimulators(ABC):
         observation = self.observe(ids)
         return observation, self.reward(ids, before, actions), self.fallen(ids, observation)
 
-    def physics(self, ids: Indices) -> dict[str, Array]:
+    def internals(self, ids: Indices) -> dict[str, Array]:
         return {"qpos": self.qpos[ids], "qvel": self.qvel[ids]}
 
     def initial_state(self, rng: np.random.Generator) -> tuple[Array, Array]:

@@ -18,5 +18,7 @@ def _scales() -> dict[str, list[float]]:
 
 def fixed_scale(env: Environment) -> Array | None:
     """[observation], if the environment observes what one of the paper's tasks does."""
+    if env.image:
+        return np.ones(env.observation_size)
     scale = _scales().get(env.family or "", [])
     return np.array(scale) if len(scale) == env.observation_size else None

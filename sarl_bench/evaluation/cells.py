@@ -9,7 +9,7 @@ import pandas as pd
 from pydantic import BaseModel
 
 from sarl_bench.evaluation.references import References
-from sarl_bench.evaluation.results import LOG_SMOOTHNESS, RETURN, Scores
+from sarl_bench.evaluation.results import CERTIFIED_RATE, LOG_SMOOTHNESS, RETURN, Scores
 from sarl_bench.evaluation.verdicts import (
     Band,
     Sample,
@@ -19,12 +19,11 @@ from sarl_bench.evaluation.verdicts import (
     judge,
     prediction_band,
 )
-from sarl_bench.registry import BEST, PAPER_ATTACKS
+from sarl_bench.registry import BEST, PAPER_ATTACKS, PAPER_DQN_ATTACKS, PAPER_EPISODES
 
 Origin = Literal["stored", "retrained", "released"]
-PAPER_EPISODES = 50
 _TUNED = ("rs", "rs-mad", BEST)
-_PRIMARY = ("none", BEST, LOG_SMOOTHNESS)
+_PRIMARY = ("none", BEST, LOG_SMOOTHNESS, *PAPER_DQN_ATTACKS, CERTIFIED_RATE)
 
 
 class Row(NamedTuple):
@@ -44,6 +43,7 @@ class Cell(BaseModel, frozen=True):
     attack: str
     metric: str
     source: Origin
+    preset: str | None = None
     mean: float | None = None
     std: float | None = None
     episodes: int | None = None
@@ -108,13 +108,16 @@ def _other_kind(references: References, cell: Cell) -> float:
     seeds = references.measured[references.measured["env"] == cell.env]
     kind = seeds["agent"].str.startswith("sa-")
     others = seeds[kind != cell.agent.startswith("sa-")]
-    others = others[~others["agent"].str.contains("-adv")]
+    algorithm = "ddpg" if "ddpg" in cell.agent else "ppo"
+    others = others[others["agent"].str.fullmatch(f"{algorithm}|sa-{algorithm}-.*")]
     return float(others[LOG_SMOOTHNESS].mean()) if len(others) else math.nan
 
 
 def _broken(references: References, cell: Cell, reference: float, natural: float) -> float:
     if cell.metric == LOG_SMOOTHNESS:
         return _other_kind(references, cell)
+    if cell.metric == CERTIFIED_RATE:
+        return float(reference < 0.5)
     return broken_return(reference, natural) if cell.metric == RETURN else 0.0
 
 
@@ -152,20 +155,22 @@ def judge_stored(references: References, cell: Cell, scores: Scores, seed: int |
     else:
         band = metric_band(cell.metric, float(before[cell.column]))
     broken = _broken(references, cell, band.reference, before["none"])
-    note = f"seed {seed}" + ", stored critic" * (cell.attack in _TUNED)
+    episodes = scores.result("none").episodes
+    note = f"seed {seed}, {episodes} episodes" + ", stored critic" * (cell.attack in _TUNED)
     return cell.judged(band, judge(_sample(cell).mean, band, broken), note)
 
 
 def metric_band(metric: str, reference: float) -> Band:
-    """Averages over thousands of states come without a spread: allow 10%, or 0.1 in a log."""
-    return Band(reference, 0.1 if metric == LOG_SMOOTHNESS else reference / 10)
+    """Averages over thousands of states have no spread: allow 10%, or 0.1 in a log or a rate."""
+    return Band(reference, 0.1 if metric in (LOG_SMOOTHNESS, CERTIFIED_RATE) else reference / 10)
 
 
 def judge_retrained(references: References, cell: Cell, seeds: Sequence[Scores]) -> Cell:
     """New seeds against our stored ones. Only a primary cell can fail."""
     cell = _measured(cell, seeds)
     stored = references.seeds(cell.env, cell.agent)
-    if cell.column not in stored or stored[cell.column].isna().all():
+    alike = cell.preset == references.preset(cell.env, cell.agent)
+    if not alike or cell.column not in stored or stored[cell.column].isna().all():
         return cell.model_copy(update={"verdict": "inconclusive", "note": "no stored seeds"})
     band = prediction_band(stored[cell.column].dropna().to_numpy(), len(seeds))
     broken = _broken(references, cell, band.reference, stored["none"].mean())

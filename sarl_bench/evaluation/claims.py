@@ -13,7 +13,7 @@ from sarl_bench.evaluation.verdicts import Verdict, judge, prediction_band
 from sarl_bench.registry import BEST
 
 SIGNIFICANCE = 0.01
-_PAPER_RUNS = {"ppo": 15, "ddpg": 11}
+_PAPER_RUNS = {"ppo": 15, "ddpg": 11, "dqn": 1}
 
 
 class Claim(BaseModel, frozen=True):
@@ -46,10 +46,10 @@ def advantage_verdict(defended: pd.Series, vanilla: pd.Series) -> tuple[Verdict,
 
 def _about(references: References, printed: pd.DataFrame, env: str, agent: str) -> Iterator[Claim]:
     seeds = references.seeds(env, agent)
-    paper = printed.set_index("attack")["mean"]
     algorithm = next((name for name in _PAPER_RUNS if name in agent), None)
-    if seeds.empty or algorithm is None or BEST not in paper:
+    if seeds.empty or algorithm is None or not printed["attack"].isin([BEST, "pgd10"]).any():
         return
+    paper = references.headlines(env).loc[agent]
 
     def claim(column: str, text: str, evidence: str, verdict: Verdict) -> Claim:
         known = references.known_differences("seeds", env, agent, column)

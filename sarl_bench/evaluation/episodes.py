@@ -45,8 +45,10 @@ def trace(target: Target, adversary: Adversary, episodes: int) -> dict[str, Arra
             shift = player.shift[0, ids].numpy() * target.agent.normalizer.std
             # Single precision can leave the box by a rounding error, which a checker would see.
             reach = target.radius.numpy() * target.agent.normalizer.std * (1 - 1e-7)
-            row = {"obs": observation, "seen": observation + shift.clip(-reach, reach)}
-            row |= {"action": step.action[0, ids], "reward": step.reward[0, ids]}
+            seen, action = observation + shift.clip(-reach, reach), step.action[0, ids]
+            row = {"obs": observation, "seen": seen.clip(0, 1) if target.env.image else seen}
+            row["action"] = action.argmax(1) if target.env.discrete else action
+            row["reward"] = step.reward[0, ids]
             for name, values in (row | {"episode": first + ids}).items():
                 columns[name].append(values)
         first += rollout.shape[1]
@@ -58,7 +60,7 @@ def _noting_physics(
     rollout: Rollout, player: Player, columns: defaultdict[str, list[Array]]
 ) -> Controller:
     def control(moment: Moment) -> Array:
-        for name, values in rollout.simulators.physics(np.flatnonzero(rollout.running)).items():
+        for name, values in rollout.simulators.internals(np.flatnonzero(rollout.running)).items():
             columns[name].append(values)
         return player(moment)
 

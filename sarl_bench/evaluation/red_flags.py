@@ -6,12 +6,35 @@ from sarl_bench.attacks.diagnosis import Diagnosis
 from sarl_bench.evaluation.results import Result
 from sarl_bench.evaluation.verdicts import Sample, episode_band
 
-_USE_GRADIENTS = ("mad", "rs", "rs-true", "rs-mad", "pa-ad", "search", "director")
-_USE_NONE = {"random": "Random noise", "black-box": "The gradient-free attack"}
+_USE_GRADIENTS = (
+    "mad",
+    "rs",
+    "rs-true",
+    "rs-mad",
+    "pa-ad",
+    "search",
+    "director",
+    "pgd10",
+    "pgd50",
+    "worst-action",
+)
+_USE_NONE = {
+    "random": "Random noise",
+    "black-box": "The gradient-free attack",
+    "corners": "The random search",
+}
+HIDDEN_ON_PIXELS = (
+    "Gradients are zero or absent, and frames are too large to estimate them from queries. "
+    "Let them pass through whatever hides them, as in `x + (rounded - x).detach()`."
+)
 
 
-def diagnosis_flags(diagnosis: Diagnosis, declared_stochastic: bool) -> Iterator[str]:
-    if diagnosis.masked:
+def diagnosis_flags(
+    diagnosis: Diagnosis, declared_stochastic: bool, on_pixels: bool
+) -> Iterator[str]:
+    if diagnosis.masked and on_pixels:
+        yield HIDDEN_ON_PIXELS
+    elif diagnosis.masked:
         symptom = (
             f"Gradients are zero or absent in {diagnosis.zero_share:.0%} of states"
             if diagnosis.zero_share

@@ -7,7 +7,9 @@ from pathlib import Path
 import pandas as pd
 
 from sarl_bench.errors import InputError
+from sarl_bench.evaluation.results import RETURN
 from sarl_bench.files import shipped_references
+from sarl_bench.registry import BEST
 
 FORMAT_VERSION = 1
 PAPER = "sa-mdp"
@@ -41,12 +43,31 @@ class References:
             raise InputError(f"{self.measured_path} has a newer format. Upgrade sarl-bench.")
         return table
 
+    @property
+    def curves_path(self) -> Path:
+        return self.folder / "curves.csv"
+
+    @cached_property
+    def curves(self) -> pd.DataFrame:
+        return pd.read_csv(self.curves_path)
+
+    def headlines(self, env: str) -> pd.DataFrame:
+        """The paper's natural and best-attack returns, by agent."""
+        rows = pd.concat(map(self.table, (1, 2, 3)))
+        rows = rows[(rows["env"] == env) & (rows["metric"] == RETURN)]
+        returns = rows.pivot_table("mean", "agent", "attack")
+        return returns.assign(**{BEST: returns.drop(columns="none").min(axis=1)})
+
     def table(self, number: int) -> pd.DataFrame:
         rows = self.published
         return rows[(rows["paper"] == PAPER) & (rows["table"] == f"table-{number}")]
 
     def seeds(self, env: str, agent: str) -> pd.DataFrame:
         return self.measured[(self.measured["env"] == env) & (self.measured["agent"] == agent)]
+
+    def preset(self, env: str, agent: str) -> str | None:
+        """The one that all of a DQN agent's stored seeds were trained in."""
+        return next(iter(self.seeds(env, agent).get("preset", pd.Series()).dropna()), None)
 
     def known_differences(self, source: str, env: str, agent: str, column: str) -> pd.DataFrame:
         keys = self.differences[["source", "env", "agent", "column"]]

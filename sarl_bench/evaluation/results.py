@@ -6,10 +6,11 @@ from typing import Any
 from pydantic import BaseModel, Field
 from scipy.special import stdtrit
 
-from sarl_bench.registry import BEST, PAPER_ATTACKS
+from sarl_bench.registry import BEST, PAPER_ATTACKS, PAPER_DQN_ATTACKS
 
 RETURN = "return"
 LOG_SMOOTHNESS = "log-smoothness"
+CERTIFIED_RATE = "certified-rate"
 
 
 class Result(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
@@ -42,5 +43,5 @@ class Scores(BaseModel):
 
     def result(self, attack: str) -> Result:
         """`best` is the lowest of the paper's attacks."""
-        names = PAPER_ATTACKS if attack == BEST else (attack,)
+        names = PAPER_ATTACKS + PAPER_DQN_ATTACKS if attack == BEST else (attack,)
         return min((r for r in self.results if r.attack in names), key=lambda r: r.mean)

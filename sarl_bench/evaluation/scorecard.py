@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field, ValidationError, computed_field
 
 from sarl_bench.errors import InputError
 from sarl_bench.evaluation.results import Result
+from sarl_bench.registry import PAPER_EPISODES
 
 FORMAT_VERSION = 1
 MAX_ENTRY_BYTES = 2**24
@@ -118,7 +119,7 @@ class Scorecard(BaseModel, frozen=True):
             ("--attacks", ",".join(run.attacks or ()), ""),
             ("--epsilon", ",".join(map(str, run.epsilon or ())), ""),
             ("--threat", run.threat, None),
-            ("--episodes", run.episodes, 50),
+            ("--episodes", run.episodes, PAPER_EPISODES),
             ("--budget", run.budget, 1),
             ("--seed", run.seed, 0),
         ):

@@ -1,14 +1,16 @@
 """The inner maximisation by convex relaxation: IBP, CROWN-IBP and CROWN."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from sarl_bench.perturb.box import Box
+from sarl_bench.perturb.leads import best_rival
 from sarl_bench.perturb.relaxations import enclosing_lines
-from sarl_bench.policies.network import Mlp, activate
+from sarl_bench.policies.network import Network, activate
 
 
 class Interval(NamedTuple):
@@ -25,8 +27,9 @@ class Interval(NamedTuple):
 # Inside this module, intervals are [members, features, batch], as the layers compute them.
 
 
-def _propagate(network: Mlp, box: Box) -> list[Interval]:
+def _propagate(network: Network, box: Box) -> list[Interval]:
     """IBP's interval after every linear layer: the center goes to Wc + b, the radius to |W|r."""
+    box = box.symmetric()
     members, _, size = box.center.shape
     rows = box.radius.shape[1] if box.radius.ndim == 3 else 1
     center, radius = box.center.mT, box.radius.expand(members, rows, size).mT
@@ -35,30 +38,38 @@ def _propagate(network: Mlp, box: Box) -> list[Interval]:
         if intervals:
             lower, upper = (activate(network.activation, end) for end in intervals[-1])
             center, radius = (upper + lower) / 2, (upper - lower) / 2
-        center, radius = layer(center), torch.bmm(layer.weight.abs(), radius)
+        center, radius = layer(center), replace(layer, weight=layer.weight.abs()).multiply(radius)
         intervals.append(Interval(center - radius, center + radius))
     return intervals
 
 
-def _substitute_back(network: Mlp, box: Box, hidden: Sequence[Interval]) -> Interval:
-    """CROWN's backward pass for the layer that follows the hidden layers with these ranges.
+def _upper_bound(
+    network: Network, box: Box, hidden: Sequence[Interval], coefficients: Tensor, constant: Tensor
+) -> Tensor:
+    """CROWN's backward pass, for affine functions of the last hidden layer with these ranges.
 
-    Each output and its negative is bounded above by an affine function of the layer before,
-    down to the input. Coefficients are [members, features, 2 * out, batch].
+    Each is bounded above by an affine function of the layer before, down to the input.
+
+    Args:
+        coefficients: [members, features, functions, batch or 1].
+        constant: [members, functions, batch or 1].
     """
-    *earlier, last = network.layers[: len(hidden) + 1]
-    coefficients = torch.cat([last.weight.mT, -last.weight.mT], 2).unsqueeze(3)
-    constant = torch.cat([last.bias, -last.bias], 1).unsqueeze(2)
-    for layer, interval in zip(earlier[::-1], hidden[::-1], strict=True):
+    for layer, interval in zip(network.layers[: len(hidden)][::-1], hidden[::-1], strict=True):
         below, above = enclosing_lines(network.activation, *interval)
-        low, high = (
-            line.intercept + line.slope * layer.bias.unsqueeze(2) for line in (below, above)
-        )
+        bias = layer.offsets(interval.lower.shape[1])
+        low, high = (line.intercept + line.slope * bias for line in (below, above))
         constant = constant + _times_line(coefficients, low, high).sum(1)
         scaled = _times_line(coefficients, below.slope, above.slope)
-        coefficients = torch.bmm(layer.weight.mT, scaled.flatten(2)).unflatten(2, scaled.shape[2:])
-    ends = (box.center - box.radius).mT, (box.center + box.radius).mT
-    upper, negated_lower = (constant + _times_line(coefficients, *ends).sum(1)).chunk(2, 1)
+        coefficients = layer.multiply_transposed(scaled.flatten(2)).unflatten(2, scaled.shape[2:])
+    return constant + _times_line(coefficients, *(end.mT for end in box.ends)).sum(1)
+
+
+def _substitute_back(network: Network, box: Box, hidden: Sequence[Interval]) -> Interval:
+    """Bounds on the linear layer that follows: each output and its negative is bounded above."""
+    last = network.layers[len(hidden)]
+    coefficients = torch.cat([last.weight.mT, -last.weight.mT], 2).unsqueeze(3)
+    constant = torch.cat([last.bias, -last.bias], 1).unsqueeze(2)
+    upper, negated_lower = _upper_bound(network, box, hidden, coefficients, constant).chunk(2, 1)
     return Interval(-negated_lower, upper)
 
 
@@ -67,16 +78,16 @@ def _times_line(coefficients: Tensor, below: Tensor, above: Tensor) -> Tensor:
     return coefficients * below.unsqueeze(2) + coefficients.relu() * (above - below).unsqueeze(2)
 
 
-def _finish(network: Mlp, bounds: Interval) -> Interval:
+def _finish(network: Network, bounds: Interval) -> Interval:
     return Interval(*((end.tanh() if network.squash else end).mT for end in bounds))
 
 
-def ibp(network: Mlp, box: Box) -> Interval:
+def ibp(network: Network, box: Box) -> Interval:
     """Interval bound propagation (Gowal et al., 2018)."""
     return _finish(network, _propagate(network, box)[-1])
 
 
-def crown_ibp(network: Mlp, box: Box, ibp_weight: Tensor | float = 0.0) -> Interval:
+def crown_ibp(network: Network, box: Box, ibp_weight: Tensor | float = 0.0) -> Interval:
     """w * IBP + (1 - w) * CROWN-IBP (Zhang et al., 2020), with w = `ibp_weight`."""
     *hidden, loose = _propagate(network, box)
     tight = _substitute_back(network, box, hidden)
@@ -84,14 +95,46 @@ def crown_ibp(network: Mlp, box: Box, ibp_weight: Tensor | float = 0.0) -> Inter
     return _finish(network, Interval(*mixed))
 
 
-def crown(network: Mlp, box: Box) -> Interval:
-    """CROWN (Zhang et al., 2018): every hidden range comes from its own backward pass."""
+def _crown_ranges(network: Network, box: Box, layers: int) -> list[Interval]:
     intervals: list[Interval] = []
-    for _ in network.layers:
+    for _ in range(layers):
         intervals.append(_substitute_back(network, box, intervals))
-    return _finish(network, intervals[-1])
+    return intervals
 
 
-def scheduled_bounds(network: Mlp, box: Box, ibp_weight: Tensor | None) -> Interval:
+def crown(network: Network, box: Box) -> Interval:
+    """CROWN (Zhang et al., 2018): each hidden range has its own backward pass. No convolutions."""
+    return _finish(network, _crown_ranges(network, box, len(network.layers))[-1])
+
+
+def scheduled_bounds(network: Network, box: Box, ibp_weight: Tensor | None) -> Interval:
     """The bounds used in training. None stands for a weight of 1, which skips the CROWN pass."""
     return ibp(network, box) if ibp_weight is None else crown_ibp(network, box, ibp_weight)
+
+
+def lead_bound(
+    network: Network,
+    box: Box,
+    choice: Tensor,
+    ibp_weight: Tensor | float | None,
+    crown_ranges: bool = False,
+) -> Tensor:
+    """[members, batch]: an upper bound on max over x and a != a* of Q(x, a) - Q(x, a*).
+
+    The differences are folded into the last layer, so what all actions share cancels.
+
+    Args:
+        choice: a* as a one-hot [members, batch, action].
+        ibp_weight: As in `scheduled_bounds`.
+        crown_ranges: Whether hidden ranges come from CROWN and not from IBP.
+    """
+    last, picks, depth = network.layers[-1], choice.mT, len(network.layers) - 1
+    coefficients = last.weight.mT.unsqueeze(3) - last.multiply_transposed(picks).unsqueeze(2)
+    constant = last.bias.unsqueeze(2) - last.bias.unsqueeze(1) @ picks
+    hidden = _crown_ranges(network, box, depth) if crown_ranges else _propagate(network, box)[:-1]
+    ends = [activate(network.activation, end) for end in hidden[-1]] if hidden else None
+    bound = constant + _times_line(coefficients, *(ends or (e.mT for e in box.ends))).sum(1)
+    if ibp_weight is not None:
+        tight = _upper_bound(network, box, hidden, coefficients, constant)
+        bound = tight + ibp_weight * (bound - tight)
+    return best_rival(bound.mT, choice)

@@ -31,17 +31,26 @@ def lirpa_python() -> str:
     )
 
 
-def lirpa_bounds(factory: str, weights: Mapping[str, Tensor], box: Box, method: str) -> Interval:
+def lirpa_bounds(
+    factory: str,
+    weights: Mapping[str, Tensor],
+    box: Box,
+    method: str,
+    image: tuple[int, ...] | None = None,
+) -> Interval:
     """Bounds [1, batch, out] on a torch module, over boxes [1, batch, in].
 
     Args:
         factory: `module:name` or `file.py:name` of the module, or of a function that builds it.
         weights: Its state dict.
         method: `ibp`, `crown-ibp` or `crown`.
+        image: The shape of one input, if it is not flat.
     """
-    ends = {"box/lower": box.center - box.radius, "box/upper": box.center + box.radius}
+    ends = dict(zip(("box/lower", "box/upper"), box.ends, strict=True))
     arrays: dict[str, Any] = {key: tensor.detach().numpy() for key, tensor in weights.items()}
-    arrays |= {key: end[0].float().numpy() for key, end in ends.items()}
+    arrays |= {
+        key: end[0].float().unflatten(1, image or (-1,)).numpy() for key, end in ends.items()
+    }
     with tempfile.TemporaryDirectory(prefix="sarl-bench-") as folder:
         question, answer = Path(folder, "question.npz"), Path(folder, "answer.npy")
         np.savez(question, **arrays)

@@ -11,6 +11,7 @@ from sarl_bench.perturb.box import Box, uniform_from_normal
 
 Objective = Callable[[Tensor], Tensor]
 """Points [members, batch, observation] to the values [members, batch] to be maximised."""
+Start = Literal["corner", "near", "anywhere", "center"]
 
 
 def gradient(objective: Objective, x: Tensor) -> Tensor:
@@ -29,8 +30,8 @@ class Search:
 
     Attributes:
         steps: Gradient steps.
-        start: `corner` is one step along random signs, `near` is uniform within one step, and
-            `center` is the true observation.
+        start: `corner` is one step along random signs, `near` is uniform within one step,
+            `anywhere` is uniform in the box, and `center` is the true observation.
         temperature: Step i adds noise of size sqrt(2 * eta * temperature) / (i + 2).
         signed: False gives the paper's Langevin step, eta * grad + sqrt(2 * eta * temperature) *
             noise, in place of the released code's signed one.
@@ -38,7 +39,7 @@ class Search:
     """
 
     steps: int = 10
-    start: Literal["corner", "near", "center"] = "near"
+    start: Start = "near"
     temperature: float = 0.0
     signed: bool = True
     step_size: float | None = None
@@ -55,13 +56,16 @@ class Search:
             noise: [draws, members, batch, observation], standard normal.
         """
         eta = box.radius * (self.step_size or 1 / self.steps)
-        x = box.center
+        x, heat = box.center, (2 * self.temperature * eta).sqrt()
         if self.start != "center":
             offset = noise[0].sign() if self.start == "corner" else uniform_from_normal(noise[0])
-            x = box.project(x + eta * offset)
+            x = box.project(x + (box.radius if self.start == "anywhere" else eta) * offset)
         for step in range(self.steps):
             slope = gradient(objective, x)
-            kick = noise[step + 1] * (2 * self.temperature * eta).sqrt() if self.temperature else 0
-            move = eta * (slope + kick / (step + 2)).sign() if self.signed else eta * slope + kick
-            x = box.project(x + move)
+            kick = noise[step + 1] * heat if self.temperature else 0
+            if self.signed:
+                slope = slope + kick / (step + 2) if self.temperature else slope
+                x = box.project(x + eta * slope.sign())
+            else:
+                x = box.project(x + (eta * slope + kick))
         return x.detach()

@@ -7,9 +7,9 @@ from typing import Any, Protocol
 
 from torch import Tensor
 
-from sarl_bench.envs.base import Array, Environment
+from sarl_bench.envs.base import Array, Environment, action_kind
 from sarl_bench.errors import InputError
-from sarl_bench.policies.network import Mlp
+from sarl_bench.policies.network import Network
 from sarl_bench.policies.normalizer import Normalizer
 
 
@@ -34,6 +34,7 @@ class Agent:
         actor: Maps normalised observations to deterministic actions.
         normalizer: Maps raw observations to the actor's inputs. Perturbations are added after it.
         action_size: Numbers in one action.
+        discrete: Whether they are scores of choices, of which the highest is played.
         scale: [observation], the raw size of one unit of epsilon under the `own` threat model.
         env: The environment that it was trained in.
         seed: Its training seed.
@@ -50,6 +51,7 @@ class Agent:
     actor: Actor
     normalizer: Normalizer
     action_size: int
+    discrete: bool = False
     scale: Array | None = None
     env: str | None = None
     seed: int | None = None
@@ -63,9 +65,9 @@ class Agent:
     def observation_size(self) -> int:
         return int(self.normalizer.mean.shape[-1])
 
-    def mlp(self, name: str) -> Mlp | None:
+    def feedforward(self, name: str) -> Network | None:
         network = self.networks.get(name)
-        return network if isinstance(network, Mlp) else None
+        return network if isinstance(network, Network) else None
 
     def check_fits(self, env: Environment, family: str | None) -> None:
         """Refuse another task, even one of the same sizes (Walker2d and HalfCheetah are).
@@ -74,6 +76,11 @@ class Agent:
             family: The paper's task that the agent was trained on a version of, if any.
         """
         remedy = f"Use --env {self.env}." if self.env else "Name the environment it was made for."
+        if self.discrete != env.discrete:
+            raise InputError(
+                f"{self.name} takes {action_kind(self.discrete)} actions, but {env.name} has "
+                f"{action_kind(env.discrete)} ones. {remedy}"
+            )
         if (self.observation_size, self.action_size) != (env.observation_size, env.action_size):
             raise InputError(
                 f"{self.name} maps {self.observation_size} observations to {self.action_size} "

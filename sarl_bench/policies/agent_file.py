@@ -8,24 +8,27 @@ from typing import Any, Literal
 import numpy as np
 import safetensors.torch
 import torch
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, PositiveInt
 from torch import Tensor
 
 from sarl_bench.errors import InputError
 from sarl_bench.policies.agent import Actor, Agent
 from sarl_bench.policies.lstm import Lstm
-from sarl_bench.policies.network import Activation, Mlp
+from sarl_bench.policies.network import Activation, Network
 from sarl_bench.policies.normalizer import Normalizer
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 1 lacks `discrete` and `strides`, and reads as their defaults."""
 SUFFIX = ".safetensors"
 _KEY = "sarl_bench"
+_LARGE_NETWORK = 100_000
 
 
 class _Architecture(BaseModel, extra="forbid"):
     kind: Literal["mlp", "lstm"]
     activation: Activation = "tanh"
     squash: bool = False
+    strides: list[PositiveInt] = []
 
 
 class _Header(BaseModel, extra="forbid", allow_inf_nan=False):
@@ -33,6 +36,7 @@ class _Header(BaseModel, extra="forbid", allow_inf_nan=False):
     name: str
     algorithm: str
     action_size: int = Field(gt=0)
+    discrete: bool = False
     env: str | None
     seed: int | None
     clip: float | None = Field(gt=0)
@@ -51,27 +55,35 @@ def under(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
     return {name.removeprefix(start): t for name, t in tensors.items() if name.startswith(start)}
 
 
-def serialize_agent(agent: Agent, precision: torch.dtype = torch.float32) -> bytes:
-    """The file's content. `precision` is the networks'; statistics stay in float64."""
+def serialize_agent(agent: Agent, compact: bool = False) -> bytes:
+    """The file's content. `compact` puts large networks in half precision."""
     statistics = {"mean": agent.normalizer.mean, "std": agent.normalizer.std, "scale": agent.scale}
     tensors = {name: torch.tensor(array) for name, array in statistics.items() if array is not None}
     if agent.action_std is not None:
         tensors["action_std"] = agent.action_std
     architectures = {}
     for name, network in {"actor": agent.actor, **agent.networks}.items():
-        if isinstance(network, Mlp):
-            shape = _Architecture(kind="mlp", activation=network.activation, squash=network.squash)
+        if isinstance(network, Network):
+            shape = _Architecture(
+                kind="mlp",
+                activation=network.activation,
+                squash=network.squash,
+                strides=network.strides,
+            )
         elif isinstance(network, Lstm):
             shape = _Architecture(kind="lstm")
         else:
             raise InputError(f"{agent.name} is Python code, which an agent file cannot hold.")
         architectures[name] = shape
-        tensors |= prefixed(name, {key: t.to(precision) for key, t in network.tensors().items()})
+        weights = network.tensors()
+        halved = compact and sum(map(torch.numel, weights.values())) > _LARGE_NETWORK
+        tensors |= prefixed(name, {key: t.half() if halved else t for key, t in weights.items()})
     header = _Header(
         format=FORMAT_VERSION,
         name=agent.name,
         algorithm=agent.algorithm,
         action_size=agent.action_size,
+        discrete=agent.discrete,
         env=agent.env,
         seed=agent.seed,
         clip=agent.normalizer.clip if np.isfinite(agent.normalizer.clip) else None,
@@ -87,18 +99,19 @@ def _network(shape: _Architecture, tensors: Mapping[str, Tensor]) -> Actor:
     tensors = {name: tensor.float() for name, tensor in tensors.items()}
     if shape.kind == "lstm":
         return Lstm(tensors)
-    return Mlp.from_tensors(tensors, shape.activation, shape.squash)
+    return Network.from_tensors(tensors, shape.activation, shape.squash, shape.strides)
 
 
 def read_safetensors(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
-    """The tensors, copied out of the file, and its metadata."""
+    """The tensors, mapped from the file and not yet in memory, and its metadata."""
     with safetensors.safe_open(path, "pt") as file:
         names = file.keys()
-        return {name: file.get_tensor(name).clone() for name in names}, file.metadata() or {}
+        return {name: file.get_tensor(name) for name in names}, file.metadata() or {}
 
 
 def read_agent_file(path: Path) -> Agent:
     tensors, metadata = read_safetensors(path)
+    tensors = {name: tensor.clone() for name, tensor in tensors.items()}
     if _KEY not in metadata:
         raise InputError(
             f"{path} holds weights but is not a sarl-bench agent. "

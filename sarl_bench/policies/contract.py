@@ -70,7 +70,9 @@ def _working_actor(
         working = []
         for batched in (True, False):
             try:
-                candidate = ExternalActor(name, policy, env.action_size, dtype, batched)
+                candidate = ExternalActor(
+                    name, policy, env.action_size, dtype, batched, env.discrete, env.image
+                )
                 with torch.enable_grad():
                     working.append(_tried(candidate, x.clone().requires_grad_()))
             except SarlError as error:
@@ -126,6 +128,7 @@ def external_agent(name: str, policy: Callable[..., Any], env: Environment) -> A
         actor=actor,
         normalizer=Normalizer.identity(env.observation_size),
         action_size=env.action_size,
+        discrete=env.discrete,
         scale=_declared_scale(name, policy, env.observation_size),
         env=env.name,
         settings={"stochastic": bool(getattr(policy, "stochastic", False))},

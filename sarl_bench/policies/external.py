@@ -68,6 +68,8 @@ class ExternalActor:
     Attributes:
         dtype: Of the tensors that it takes, or None if it takes NumPy arrays.
         batched: Whether it takes [batch, observation] or one observation at a time.
+        discrete: Whether it gives a score for each choice, or the index of one.
+        image: The shape in which it takes a frame.
         state: None unless it is recurrent.
     """
 
@@ -76,6 +78,8 @@ class ExternalActor:
     action_size: int
     dtype: torch.dtype | None
     batched: bool
+    discrete: bool = False
+    image: tuple[int, ...] | None = None
     state: StateLayout | None = None
 
     @property
@@ -85,7 +89,8 @@ class ExternalActor:
 
     def call(self, x: Tensor, *state: Any) -> tuple[Tensor, Any]:
         """Actions and the new state for [rows, observation]; one row unless batched."""
-        observation = x if self.batched else x[0]
+        rows = x.shape[: int(self.batched)]
+        observation = x.reshape(*rows, *(self.image or x.shape[1:]))
         given = (
             observation.to(self.dtype).clone()
             if self.dtype
@@ -97,7 +102,9 @@ class ExternalActor:
                 raise InputError(f"{self.name} takes a state, so it must return (action, state).")
             action, following = output if state else (output, None)
             action = _tensor(action).float()
-        expected = (*observation.shape[:-1], self.action_size)
+        expected = (*rows, self.action_size)
+        if self.discrete and action.shape == rows:
+            action = self._scores_for(action)
         if action.shape != expected and not (
             self.action_size == 1 and action.shape == expected[:-1]
         ):
@@ -108,6 +115,15 @@ class ExternalActor:
         if not action.isfinite().all():
             raise NotFiniteError(f"{self.name} returned NaN or infinite actions. Check its code.")
         return action.reshape(len(x), -1), following
+
+    def _scores_for(self, index: Tensor) -> Tensor:
+        scores = index.unsqueeze(-1) == torch.arange(self.action_size)
+        if len(wrong := index[~scores.any(-1)]):
+            raise InputError(
+                f"{self.name} returned the action {wrong[0]:g}; the environment needs a whole "
+                f"number from 0 to {self.action_size - 1}, or a score for each."
+            )
+        return scores.float()
 
     def _step_rows(self, x: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
         if self.state is None:

@@ -11,8 +11,9 @@ from sarl_bench.policies.agent import Agent
 from sarl_bench.policies.agent_file import SUFFIX, read_agent_file
 from sarl_bench.policies.checkpoints import read_checkpoint
 from sarl_bench.policies.lstm import Lstm
-from sarl_bench.policies.network import Mlp
+from sarl_bench.policies.network import Network
 from sarl_bench.policies.released_ddpg import released_ddpg_agent
+from sarl_bench.policies.released_dqn import dqn_prefix, released_dqn_agent
 from sarl_bench.policies.released_ppo import released_ppo_agent
 from sarl_bench.policies.stable_baselines import is_sb3_zip, read_sb3_agent
 
@@ -40,6 +41,8 @@ def _read(path: Path) -> Agent:
     if "fc_action.0.weight" in checkpoint:
         # These files share one name; the folder two levels up names the method.
         return released_ddpg_agent(checkpoint, "/".join(path.resolve().parts[-3:]))
+    if (prefix := dqn_prefix(checkpoint)) is not None:
+        return released_dqn_agent(checkpoint, prefix, path.stem)
     raise InputError(
         f"{path} holds tensors in a layout that is not known. "
         "Build the network in a function and pass it as module:function."
@@ -49,7 +52,7 @@ def _read(path: Path) -> Agent:
 def _check_whole(agent: Agent, path: Path) -> None:
     size = agent.observation_size
     networks = [agent.actor, *agent.networks.values()]
-    weights = [t for n in networks if isinstance(n, Mlp | Lstm) for t in n.tensors().values()]
+    weights = [t for n in networks if isinstance(n, Network | Lstm) for t in n.tensors().values()]
     vectors = [agent.normalizer.mean, agent.normalizer.std]
     vectors += [] if agent.scale is None else [agent.scale]
     if not all(np.isfinite(array).all() for array in [*vectors, *(t.numpy() for t in weights)]):

@@ -11,6 +11,8 @@ from typing import ClassVar, Literal
 import torch
 from torch import Tensor
 
+from sarl_bench.policies.layers import Convolution, Linear
+
 Activation = Literal["tanh", "relu", "elu", "leaky_relu", "silu", "gelu"]
 
 
@@ -24,24 +26,8 @@ def activate(activation: Activation, x: Tensor) -> Tensor:
 
 
 @dataclass(frozen=True)
-class Linear:
-    """`weight` is [members, out, in] and `bias` is [members, out]."""
-
-    weight: Tensor
-    bias: Tensor
-
-    def __call__(self, columns: Tensor) -> Tensor:
-        """[members, in, batch] to [members, out, batch].
-
-        Observations and actions are narrower than a vector register, so keeping the batch
-        innermost is several times faster than the usual layout.
-        """
-        return torch.bmm(self.weight, columns) + self.bias.unsqueeze(2)
-
-
-@dataclass(frozen=True)
-class Mlp:
-    """Linear layers with one activation between them; `squash` puts a tanh after the last."""
+class Network:
+    """Affine layers with one activation between them; `squash` puts a tanh after the last."""
 
     layers: tuple[Linear, ...]
     activation: Activation = "tanh"
@@ -51,7 +37,7 @@ class Mlp:
     @classmethod
     def orthogonal(
         cls, sizes: Sequence[int], output_gain: float, generators: Sequence[torch.Generator]
-    ) -> Mlp:
+    ) -> Network:
         """The paper's PPO initialisation, one member for each generator."""
         gains = [2**0.5] * (len(sizes) - 2) + [output_gain]
         layers = []
@@ -64,17 +50,22 @@ class Mlp:
 
     @classmethod
     def from_tensors(
-        cls, tensors: Mapping[str, Tensor], activation: Activation = "tanh", squash: bool = False
-    ) -> Mlp:
-        """The inverse of `tensors`."""
+        cls,
+        tensors: Mapping[str, Tensor],
+        activation: Activation = "tanh",
+        squash: bool = False,
+        strides: Sequence[int] = (),
+    ) -> Network:
+        """The inverse of `tensors`. The first layers are convolutions, one for each stride."""
         count = sum(name.endswith(".weight") for name in tensors)
-        layers = [Linear(tensors[f"{i}.weight"], tensors[f"{i}.bias"]) for i in range(count)]
-        return cls(tuple(layers), activation, squash)
+        pairs = [(tensors[f"{i}.weight"], tensors[f"{i}.bias"]) for i in range(count)]
+        first = [Convolution(*pair, stride) for pair, stride in zip(pairs, strides, strict=False)]
+        return cls((*first, *(Linear(*pair) for pair in pairs[len(first) :])), activation, squash)
 
     @classmethod
     def from_torch_layers(
         cls, weights: Mapping[str, Tensor], names: Iterable[str], activation: Activation = "tanh"
-    ) -> Mlp:
+    ) -> Network:
         """One member, from the named `torch.nn.Linear` layers of a state dict."""
         pairs = ((weights[f"{name}.weight"], weights[f"{name}.bias"]) for name in names)
         return cls(tuple(Linear(w.float()[None], b.float()[None]) for w, b in pairs), activation)
@@ -89,20 +80,26 @@ class Mlp:
     def parameters(self) -> list[Tensor]:
         return list(self.tensors().values())
 
-    def map(self, change: Callable[[Tensor], Tensor]) -> Mlp:
+    def map(self, change: Callable[[Tensor], Tensor]) -> Network:
         """The same architecture with `change` applied to every parameter."""
-        layers = [Linear(change(layer.weight), change(layer.bias)) for layer in self.layers]
+        layers = [
+            replace(old, weight=change(old.weight), bias=change(old.bias)) for old in self.layers
+        ]
         return replace(self, layers=tuple(layers))
 
     @property
     def members(self) -> int:
         return self.layers[0].weight.shape[0]
 
-    def select(self, members: Sequence[int]) -> Mlp:
+    @property
+    def strides(self) -> list[int]:
+        return [layer.stride for layer in self.layers if isinstance(layer, Convolution)]
+
+    def select(self, members: Sequence[int]) -> Network:
         """A copy that holds the given members."""
         return self.map(lambda parameter: parameter[list(members)])
 
-    def to(self, target: torch.dtype | str) -> Mlp:
+    def to(self, target: torch.dtype | str) -> Network:
         return self.map(lambda parameter: parameter.to(target))
 
     def __call__(self, x: Tensor) -> Tensor:

@@ -7,14 +7,14 @@ from torch import Tensor
 
 from sarl_bench.envs.ddpg_scales import DDPG_SCALES
 from sarl_bench.policies.agent import Agent
-from sarl_bench.policies.network import Mlp, linear_layers
+from sarl_bench.policies.network import Network, linear_layers
 from sarl_bench.policies.normalizer import Normalizer
 
 
 def released_ddpg_agent(weights: Mapping[str, Tensor], name: str) -> Agent:
     """The file names no task, but its sizes single out one of the paper's five."""
     actor, critic = (
-        Mlp.from_torch_layers(weights, linear_layers(weights, prefix), "relu")
+        Network.from_torch_layers(weights, linear_layers(weights, prefix), "relu")
         for prefix in ("fc_action", "fc_critic")
     )
     inputs, outputs = actor.layers[0].weight.shape[2], actor.layers[-1].weight.shape[1]

@@ -10,7 +10,7 @@ from sarl_bench.envs.base import Array
 from sarl_bench.policies.agent import Actor, Agent
 from sarl_bench.policies.checkpoints import SIMULATOR_CLASSES, Record
 from sarl_bench.policies.lstm import Lstm
-from sarl_bench.policies.network import Mlp, linear_layers
+from sarl_bench.policies.network import Network, linear_layers
 from sarl_bench.policies.normalizer import STD_OFFSET, Normalizer
 
 # The authors' evaluation overwrites every log-std with -100, and some files were saved after it.
@@ -31,7 +31,7 @@ def _network(weights: Mapping[str, Tensor]) -> Actor:
             | pair("output", output + ".{}")
         )
     final = "final_mean" if "final_mean.weight" in weights else "final"
-    return Mlp.from_torch_layers(weights, [*linear_layers(weights, "affine_layers"), final])
+    return Network.from_torch_layers(weights, [*linear_layers(weights, "affine_layers"), final])
 
 
 def _std(statistics: Record) -> Array:

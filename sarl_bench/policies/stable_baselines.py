@@ -1,4 +1,4 @@
-"""Stable-Baselines3 zips (PPO, A2C, SAC, TD3, DDPG), read without running their pickles."""
+"""Stable-Baselines3 zips (PPO, A2C, SAC, TD3, DDPG, DQN), read without running their pickles."""
 
 import base64
 import io
@@ -16,9 +16,9 @@ from torch import Tensor
 
 from sarl_bench.errors import InputError
 from sarl_bench.files import MAX_FILE_BYTES
-from sarl_bench.policies.agent import Agent
+from sarl_bench.policies.agent import Actor, Agent
 from sarl_bench.policies.checkpoints import Record, read_checkpoint, read_pickle
-from sarl_bench.policies.network import Activation, Mlp, linear_layers
+from sarl_bench.policies.network import Activation, Network, linear_layers
 from sarl_bench.policies.normalizer import Normalizer
 from sarl_bench.registry import spelling
 
@@ -26,6 +26,7 @@ _WRAP_IT = "Load it in a function and pass module:function."
 _KNOWN_WEIGHTS = re.compile(
     r"log_std|(mlp_extractor\.(policy|value)_net\.\d+|action_net|value_net)\.(weight|bias)"
     r"|(actor|critic)(_target)?\.(latent_pi|mu|log_std|qf\d+)(\.\d+)?(\.weight|\.bias)?"
+    r"|q_net(_target)?\.q_net\.\d+\.(weight|bias)"
 )
 
 
@@ -36,7 +37,7 @@ class Ranged:
     `limit` bounds the output before the squashing.
     """
 
-    network: Mlp
+    network: Network
     low: Tensor
     high: Tensor
     squash: bool
@@ -141,31 +142,40 @@ def read_sb3_agent(path: Path) -> Agent:
     plain = (
         all(map(_KNOWN_WEIGHTS.fullmatch, weights)) and "features_extractor_class" not in options
     )
-    if not plain or not type(actions).__name__.endswith(".Box"):
-        raise InputError(f"{path} is not an MlpPolicy with continuous actions. {_WRAP_IT}")
-    low, high = (torch.from_numpy(actions[end].array()).float() for end in ("low", "high"))
+    discrete = type(actions).__name__.endswith(".Discrete")
+    if not plain or not (discrete or type(actions).__name__.endswith(".Box")):
+        raise InputError(f"{path} is not an MlpPolicy with Box or Discrete actions. {_WRAP_IT}")
     on_policy = "action_net.weight" in weights
     activation = _activation(options, "tanh" if on_policy else "relu", path)
 
-    def stack(prefix: str, *last: str) -> Mlp:
-        return Mlp.from_torch_layers(weights, [*linear_layers(weights, prefix), *last], activation)
+    def stack(prefix: str, *last: str) -> Network:
+        return Network.from_torch_layers(
+            weights, [*linear_layers(weights, prefix), *last], activation
+        )
 
+    networks = {"value": stack("mlp_extractor.value_net", "value_net")} if on_policy else {}
     if on_policy:
-        squash = bool(options.get("squash_output"))
-        actor = Ranged(stack("mlp_extractor.policy_net", "action_net"), low, high, squash)
-        networks = {"value": stack("mlp_extractor.value_net", "value_net")}
+        network = stack("mlp_extractor.policy_net", "action_net")
+    elif discrete:
+        network = stack("q_net.q_net")
     else:
-        # SAC has `latent_pi` and one `mu` layer, clipped under gSDE; TD3's `mu` is the whole stack.
+        # SAC has `latent_pi` and one `mu` layer; TD3's `mu` is the whole stack.
         network = stack("actor.latent_pi", *(linear_layers(weights, "actor.mu") or ["actor.mu"]))
-        limit = (options.get("clip_mean", 2.0) if data.get("use_sde") else 0) or np.inf
-        actor, networks = Ranged(network, low, high, True, limit), {}
-    gaussian = on_policy and not data.get("use_sde")
+    actor: Actor = network
+    if not discrete:
+        low, high = (torch.from_numpy(actions[end].array()).float() for end in ("low", "high"))
+        # SAC clips its mean under gSDE.
+        limit = options.get("clip_mean", 2.0) if data.get("use_sde") and not on_policy else 0
+        squash = not on_policy or bool(options.get("squash_output"))
+        actor = Ranged(network, low, high, squash, limit or np.inf)
+    gaussian = on_policy and not discrete and not data.get("use_sde")
     agent = Agent(
         name=path.stem,
         algorithm="ppo" if on_policy else "off-policy",
         actor=actor,
-        normalizer=Normalizer.identity(actor.network.layers[0].weight.shape[2]),
-        action_size=len(low),
+        normalizer=Normalizer.identity(network.layers[0].weight.shape[2]),
+        action_size=network.layers[-1].weight.shape[1],
+        discrete=discrete,
         action_std=weights["log_std"].exp() if gaussian else None,
         networks=networks,
     )

@@ -6,6 +6,8 @@ from torch import Tensor
 
 from sarl_bench.regularizers.neighborhood import Neighborhood
 
+_HINGE = 1.0
+
 
 def twice_kl(around: Neighborhood) -> Tensor:
     """max sum_j (change_j / std_j)^2: the released SA-PPO, and the scale of its kappa.
@@ -30,3 +32,14 @@ def l2(around: Neighborhood) -> Tensor:
     return around.maximum(
         lambda change: math.sqrt(2 / math.pi) * (change / around.std).norm(dim=-1)
     )
+
+
+def hinge(around: Neighborhood) -> Tensor:
+    """SA-DQN's: max(max over x and a != a* of Q(x, a) - Q(x, a*), -c), with c = 1."""
+    return around.largest_lead().clamp(min=-_HINGE)
+
+
+def batch_hinge(around: Neighborhood) -> Tensor:
+    """The released SA-DQN (PGD): one hinge on the leads' sum over the batch."""
+    leads = around.largest_lead()
+    return leads.sum(1, keepdim=True).clamp(min=-_HINGE).expand_as(leads)

@@ -5,13 +5,11 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from sarl_bench.errors import InputError
-from sarl_bench.perturb.bounds import scheduled_bounds
+from sarl_bench.perturb.bounds import lead_bound, scheduled_bounds
 from sarl_bench.perturb.box import Box
+from sarl_bench.perturb.leads import chosen, lead
 from sarl_bench.perturb.search import Search
-from sarl_bench.policies.network import Mlp
-from sarl_bench.registry import REGULARIZERS
-from sarl_bench.user_code import blaming
+from sarl_bench.policies.network import Network
 
 Distance = Callable[[Tensor], Tensor]
 """Action changes [members, batch, action] to [members, batch]; grows with each |change|."""
@@ -22,7 +20,7 @@ class Neighborhood:
     """A policy around a minibatch of observations.
 
     Attributes:
-        network: The policy's mean, with gradients in its parameters.
+        network: The policy's mean or its Q-values, with gradients in its parameters.
         box: The observations and the radius that the schedule has reached.
         action: [members, batch, action], the network at the true observations.
         std: [members, 1, action], the policy's standard deviation.
@@ -32,7 +30,7 @@ class Neighborhood:
         detach_action: Whether a gradient solver's result treats `action` as a constant.
     """
 
-    network: Mlp
+    network: Network
     box: Box
     action: Tensor
     std: Tensor
@@ -56,11 +54,10 @@ class Neighborhood:
         )
         return distance(self.network(worst) - (fixed if self.detach_action else self.action))
 
-
-def penalty(name: str, around: Neighborhood) -> Tensor:
-    """[members]: a registered regulariser's mean over the minibatch, with its contract checked."""
-    with blaming(f"The regulariser {name}"):
-        values = REGULARIZERS[name](around)
-    if getattr(values, "shape", None) != around.action.shape[:2]:
-        raise InputError(f"The regulariser {name} must return a tensor of shape [members, batch].")
-    return values.mean(1)
+    def largest_lead(self) -> Tensor:
+        """[members, batch]: max over x and a != a* of Q(x, a) - Q(x, a*), for discrete actions."""
+        choice = chosen(self.action.detach())
+        if self.search is None:
+            return lead_bound(self.network, self.box, choice, self.ibp_weight)
+        worst = self.search.maximize(lambda x: lead(self.network(x), choice), self.box, self.noise)
+        return lead(self.network(worst), choice)

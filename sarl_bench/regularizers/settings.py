@@ -6,8 +6,14 @@ import torch
 from pydantic import AfterValidator, BaseModel, Field
 from torch import Tensor
 
-from sarl_bench.perturb.search import Search
+from sarl_bench.perturb.search import Search, Start
 from sarl_bench.registry import REGULARIZERS
+
+Form = Literal["plain", "mixed", "robust"]
+"""Of an update: no robust term; one on CROWN-IBP mixed with IBP; one on IBP or a search."""
+Forms = tuple[Form, Form, Form]
+"""Before, during and after the ramp."""
+UNREGULARIZED: Forms = ("plain", "plain", "plain")
 
 
 def ramp(position: Tensor, start: float, end: float) -> Tensor:
@@ -19,6 +25,7 @@ def ramp(position: Tensor, start: float, end: float) -> Tensor:
 
 class RegularizerSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     temperature: ClassVar[float] = 1e-5
+    pgd_start: ClassVar[Start] = "near"
 
     epsilon: float = Field(default=0.0, ge=0, description="Training radius, in the agent's scale.")
     regularizer: Annotated[str, AfterValidator(REGULARIZERS.canonical)] | None = Field(
@@ -36,7 +43,7 @@ class RegularizerSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=
         if self.solver in ("convex", "ibp"):
             return None
         if self.solver == "pgd":
-            return Search(self.solver_steps)
+            return Search(self.solver_steps, self.pgd_start)
         return Search(self.solver_steps, "corner", self.temperature, signed=self.solver == "sgld")
 
     @property
@@ -53,3 +60,9 @@ class RegularizerSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=
     def mixes_bounds(self) -> bool:
         """Whether updates during the ramp need a CROWN pass that later ones do not."""
         return self.regularizer is not None and self.solver == "convex"
+
+    @property
+    def forms(self) -> Forms:
+        if self.regularizer is None:
+            return UNREGULARIZED
+        return "plain", "mixed" if self.mixes_bounds else "robust", "robust"

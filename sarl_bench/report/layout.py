@@ -1,6 +1,6 @@
 """Cells arranged as the paper's tables, in text that every output format shares."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -22,6 +22,8 @@ _SOURCES = {
 class Grid(NamedTuple):
     """One table from one source. `rows` maps (env, agent) to its cells by column."""
 
+    table: int
+    source: str
     title: str
     columns: list[str]
     rows: dict[tuple[str, str], dict[str, Cell]]
@@ -55,12 +57,17 @@ def grids(cells: Sequence[Cell]) -> list[Grid]:
     for cell in cells:
         groups[cell.table, cell.source].append(cell)
     arranged = []
-    # The main table goes last, where a terminal leaves it in view.
-    for (table, source), group in sorted(groups.items(), key=lambda item: -item[0][0]):
+    for (table, source), group in sorted(groups.items(), key=lambda item: item[0][0]):
         rows: dict[tuple[str, str], dict[str, Cell]] = defaultdict(dict)
         for cell in group:
-            rows[cell.env, cell.agent][cell.column] = cell
+            agent = f"{cell.agent} ({cell.preset})" if cell.preset else cell.agent
+            rows[cell.env, agent][cell.column] = cell
         columns = list(dict.fromkeys(cell.column for cell in group))
         title = f"Table {table}. {TABLES[table]}: {_SOURCES[source]}"
-        arranged.append(Grid(title, columns, rows, _notes(rows)))
+        arranged.append(Grid(table, source, title, columns, rows, _notes(rows)))
     return arranged
+
+
+def tally(cells: Sequence[Cell]) -> str:
+    counts = Counter(cell.verdict for cell in cells).most_common()
+    return ", ".join(f"{count} {verdict}" for verdict, count in counts)

@@ -26,7 +26,8 @@ def _entry(cell: Cell | None) -> Text:
 def print_cells(screen: Console, cells: Sequence[Cell]) -> None:
     """A table too wide for the terminal continues below."""
     fit = max(1, screen.width // _COLUMN_WIDTH - 1)
-    for grid in grids(cells):
+    # The main table goes last, where a terminal leaves it in view.
+    for grid in reversed(grids(cells)):
         for start in range(0, len(grid.columns), fit):
             columns = grid.columns[start : start + fit]
             rows: list[list[str | Text]] = [

@@ -3,15 +3,19 @@
 from dataclasses import dataclass
 
 from sarl_bench.attacks.budgets import thousands_of_steps
-from sarl_bench.attacks.target import Preset
+from sarl_bench.attacks.target import SarsaChoice
 from sarl_bench.envs.base import Environment
 from sarl_bench.evaluation.certificates import Method
 from sarl_bench.policies.agent import Agent
+from sarl_bench.registry import PAPER_EPISODES
 from sarl_bench.tasks.task import step_cost
 
 # For time estimates: episodes of search, and seconds spent on networks.
 _SCAN_COST = {"rs": (250, 90), "rs-true": (250, 100), "rs-mad": (70, 0), "sarsa": (90, 15)}
 _DDPG_SCAN_SECONDS = 2600
+_GAME_STEPS = 2000
+_PIXEL_PASSES = {"pgd10": 4, "pgd50": 18, "worst-action": 5, "corners": 3}
+"""An attacked step on Atari, in unattacked ones."""
 _BUDGETS = {"search": "search", "director": "director", "sa-rl": "scan", "pa-ad": "scan"}
 
 
@@ -25,24 +29,27 @@ class Battery:
         diagnose: Whether to check for masked gradients, and work around them.
         seed: Of the searches and of the reported episodes.
         budget: Scales the effort of every search.
-        preset: Known settings for Robust Sarsa, if it need not scan.
+        sarsa_choice: Known settings for Robust Sarsa, if it need not scan.
     """
 
     attacks: tuple[str, ...]
-    episodes: int = 50
+    episodes: int = PAPER_EPISODES
     smoothness: bool = False
     certify: Method | None = None
     diagnose: bool = False
     seed: int = 0
     budget: float = 1.0
-    preset: Preset | None = None
+    sarsa_choice: SarsaChoice | None = None
 
     def attack_seconds(self, attack: str, env: Environment) -> float:
+        if env.image:
+            passes = self.episodes * _GAME_STEPS * _PIXEL_PASSES.get(attack, 1)
+            return 1 + passes * step_cost(env) / 1e6
         searched, fixed = _SCAN_COST.get(attack, (0, 0))
         if attack in _BUDGETS:
             searched = 1200 * thousands_of_steps(env, _BUDGETS[attack]) // env.max_steps
         steps = (self.episodes + searched * self.budget) * env.max_steps
-        return fixed * self.budget + 1 + steps * step_cost(env.family) / 1e6
+        return fixed * self.budget + 1 + steps * step_cost(env) / 1e6
 
     def seconds(self, env: Environment) -> float:
         certifying = 3 * self.attack_seconds("none", env) if self.certify else 0
@@ -51,5 +58,5 @@ class Battery:
     def seconds_for(self, agent: Agent, env: Environment) -> float:
         if "rs" in agent.networks:
             return len(self.attacks) * self.attack_seconds("mad", env)
-        scans = agent.algorithm == "ddpg" and "rs" in self.attacks and not self.preset
+        scans = agent.algorithm == "ddpg" and "rs" in self.attacks and not self.sarsa_choice
         return self.seconds(env) + scans * _DDPG_SCAN_SECONDS * self.budget

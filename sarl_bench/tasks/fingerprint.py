@@ -13,7 +13,7 @@ import mujoco
 from sarl_bench.registry import REGISTRIES
 
 _PACKAGE = Path(__file__).parents[1]
-_PRESENTATION = ("report", "cli", "tabular", "pytest_plugin.py", "reference_results")
+_PRESENTATION = ("report", "cli", "tabular", "pytest_plugin", "reference_results")
 
 
 @cache

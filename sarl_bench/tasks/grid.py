@@ -10,6 +10,7 @@ from sarl_bench.registry import AGENTS
 TABLES = {
     1: "PPO and SA-PPO under attack",
     2: "DDPG and SA-DDPG under the best attack",
+    3: "DQN and SA-DQN on Atari",
     4: "Sarsa against Robust Sarsa, on PPO",
     5: "Sarsa against Robust Sarsa, on DDPG",
     6: "DDPG and SA-DDPG under attack",

@@ -1,6 +1,7 @@
 """Train, and attack each agent as soon as it is ready."""
 
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from sarl_bench.compute import Compute
@@ -8,6 +9,8 @@ from sarl_bench.envs.lookup import get_environment
 from sarl_bench.errors import NotFiniteError
 from sarl_bench.evaluation.results import Scores
 from sarl_bench.evaluation.threats import make_threat
+from sarl_bench.files import write_atomically
+from sarl_bench.policies.agent_file import read_agent_file, serialize_agent
 from sarl_bench.tasks.battery import Battery
 from sarl_bench.tasks.runner import Runner
 from sarl_bench.tasks.scoring import ScoreTask
@@ -39,12 +42,23 @@ def divergence(faults: Mapping[int, str], agent: str) -> NotFiniteError:
     )
 
 
-def train_and_attack(runner: Runner, plan: Mapping[TrainTask, Battery]) -> list[Run]:
+def _compacted(path: Path) -> Path:
+    copy = path.with_stem(f"{path.stem}-compact")
+    write_atomically(copy, serialize_agent(read_agent_file(path), compact=True))
+    return copy
+
+
+def train_and_attack(
+    runner: Runner, plan: Mapping[TrainTask, Battery], compact: bool = False
+) -> list[Run]:
+    """`compact` scores each agent as a compact file holds it."""
     attacked: dict[TrainTask, dict[int, ScoreTask]] = {}
 
     def attack(train: Task[Any], trained: Any) -> Iterator[ScoreTask]:
         if isinstance(train, TrainTask):
             paths = train.unpack(trained, runner.store.root / train.key)
+            if compact:
+                paths = {seed: _compacted(path) for seed, path in paths.items()}
             attacked[train] = {
                 seed: paper_task(Source.from_file(path), train.env, plan[train], runner.compute)
                 for seed, path in paths.items()

@@ -8,12 +8,13 @@ from typing import Any
 import pandas as pd
 
 from sarl_bench.attacks.robust_sarsa import winning_critic
+from sarl_bench.errors import InputError
 from sarl_bench.evaluation.certificates import paper_method
 from sarl_bench.evaluation.references import FORMAT_VERSION, References
 from sarl_bench.evaluation.results import Scores
 from sarl_bench.files import write_atomically
 from sarl_bench.policies.agent_file import serialize_agent
-from sarl_bench.registry import BEST, PAPER_ATTACKS
+from sarl_bench.registry import BEST, PAPER_ATTACKS, PAPER_DQN_ATTACKS
 from sarl_bench.tasks.battery import Battery
 from sarl_bench.tasks.fingerprint import code_digest, library_versions
 from sarl_bench.tasks.pipeline import Run, train_and_attack
@@ -21,14 +22,26 @@ from sarl_bench.tasks.runner import Runner
 from sarl_bench.tasks.scoring import ScoreTask
 from sarl_bench.tasks.training import TrainTask
 
-_ATTACKS = ("none", *PAPER_ATTACKS, "sarsa")
 _KEY = ["env", "agent", "seed"]
 _CURVE_POINTS = 50
+_GAMES = 20
+"""Episodes on Atari, where one takes as long as thirty on Hopper."""
+
+
+def reference_battery(train: TrainTask) -> Battery:
+    method = paper_method(train.agent)
+    if not train.recipe.discrete:
+        return Battery(("none", *PAPER_ATTACKS, "sarsa"), smoothness=True, certify=method)
+    return Battery(("none", *PAPER_DQN_ATTACKS), _GAMES, certify=method)
 
 
 def _row(train: TrainTask, task: ScoreTask, scores: Scores) -> dict[str, Any]:
     row: dict[str, Any] = {"format": FORMAT_VERSION, "env": train.env, "agent": train.agent}
-    row |= {"seed": task.source.agent.seed, "episodes": task.battery.episodes}
+    row |= {
+        "seed": task.source.agent.seed,
+        "preset": train.preset,
+        "episodes": task.battery.episodes,
+    }
     for attack in (*task.battery.attacks, BEST):
         result = scores.result(attack)
         row |= {attack: round(result.mean, 2), f"{attack}_std": round(result.std, 2)}
@@ -41,21 +54,25 @@ def _row(train: TrainTask, task: ScoreTask, scores: Scores) -> dict[str, Any]:
     )
 
 
-def _with_critic(runner: Runner, task: ScoreTask, scores: Scores) -> bytes:
+def _shipped_file(runner: Runner, task: ScoreTask, scores: Scores) -> bytes:
+    """The agent as it was scored, with its winning Robust Sarsa critic if it has one."""
     agent = task.source.agent
-    bundled = replace(
-        agent,
-        networks={**agent.networks, "rs": winning_critic(task.target(runner.store))},
-        settings={**agent.settings, "mad_weight": scores.result("rs-mad").findings["mad_weight"]},
-    )
-    return serialize_agent(bundled)
+    if not agent.discrete:
+        mad_weight = scores.result("rs-mad").findings["mad_weight"]
+        agent = replace(
+            agent,
+            networks={**agent.networks, "rs": winning_critic(task.target(runner.store))},
+            settings={**agent.settings, "mad_weight": mad_weight},
+        )
+    return serialize_agent(agent, compact=True)
 
 
 def _coarse_curve(run: Run) -> pd.DataFrame:
     curve = pd.DataFrame(run.curve, columns=["step", "return"])
     bins = curve["step"] * _CURVE_POINTS // (run.train.recipe.steps + 1)
     labels = {"env": run.train.env, "agent": run.train.agent, "seed": run.task.source.agent.seed}
-    return curve.groupby(bins).mean().round().astype(int).assign(**labels)[[*_KEY, *curve.columns]]
+    coarse = curve.groupby(bins).mean().round(1).astype({"step": int})
+    return coarse.assign(**labels)[[*_KEY, *curve.columns]]
 
 
 def _merge(path: Path, new: pd.DataFrame) -> pd.DataFrame:
@@ -73,11 +90,14 @@ def add_references(
     runner: Runner, references: References, trainings: Sequence[TrainTask]
 ) -> list[dict[str, Any]]:
     """Add or replace one row a seed, with its curve, and keep the median seed's agent."""
-    plan = {
-        train: Battery(_ATTACKS, smoothness=True, certify=paper_method(train.agent))
-        for train in trainings
-    }
-    runs = train_and_attack(runner, plan)
+    for train in trainings:
+        if (stored := references.preset(train.env, train.agent)) not in (None, train.preset):
+            raise InputError(
+                f"{references.folder} holds {train.agent} on {train.env} in the {stored} preset, "
+                "and one method's seeds must be alike. Choose another --out."
+            )
+    plan = {train: reference_battery(train) for train in trainings}
+    runs = train_and_attack(runner, plan, compact=True)
     rows = [_row(run.train, run.task, run.scores) for run in runs]
     table = _merge(references.measured_path, pd.DataFrame(rows))
     for (env, agent), seeds in table.groupby(["env", "agent"]):
@@ -85,6 +105,6 @@ def add_references(
         for run in runs:
             if (run.train.env, run.train.agent, run.task.source.agent.seed) == (env, agent, median):
                 path = references.agent_path(run.train.env, run.train.agent)
-                write_atomically(path, _with_critic(runner, run.task, run.scores))
-    _merge(references.folder / "curves.csv", pd.concat(map(_coarse_curve, runs)))
+                write_atomically(path, _shipped_file(runner, run.task, run.scores))
+    _merge(references.curves_path, pd.concat(map(_coarse_curve, runs)))
     return rows

@@ -1,9 +1,12 @@
 """Filling and judging rows of the paper's tables."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from sarl_bench.algorithms.trainer import Preset
+from sarl_bench.attacks.target import SarsaChoice
+from sarl_bench.envs.atari import HOW_TO_INSTALL, is_playable
 from sarl_bench.envs.lookup import get_environment
 from sarl_bench.evaluation.cells import (
     Cell,
@@ -15,25 +18,28 @@ from sarl_bench.evaluation.cells import (
 )
 from sarl_bench.evaluation.certificates import paper_method
 from sarl_bench.evaluation.references import References
-from sarl_bench.evaluation.results import LOG_SMOOTHNESS, RETURN
+from sarl_bench.evaluation.results import LOG_SMOOTHNESS, RETURN, Scores
+from sarl_bench.registry import PAPER_EPISODES
 from sarl_bench.tasks.battery import Battery
 from sarl_bench.tasks.pipeline import paper_task, train_and_attack
-from sarl_bench.tasks.released import DDPG_PRESETS, released_file, released_source
+from sarl_bench.tasks.reference_runs import reference_battery
+from sarl_bench.tasks.released import AUTHORS_CHOICES, released_file, released_source
 from sarl_bench.tasks.runner import Runner
 from sarl_bench.tasks.scoring import ScoreTask
 from sarl_bench.tasks.sources import Source
 from sarl_bench.tasks.training import training_tasks
 
-STORED_EPISODES = 20
+STORED_EPISODES, STORED_GAMES = 20, 2
 FIRST_RETRAINING_SEED = 1000
 """Stored seeds count from 0, so a retraining check never repeats one."""
 # The stored rows were measured with attack seed 0, so this one meets other episodes.
 _FRESH_ATTACK_SEED = 1
+_NO_ATARI = f"needs the atari extra: {HOW_TO_INSTALL}"
 
 Blanks = Mapping[Row, Sequence[Cell]]
 
 
-def _battery(cells: Sequence[Cell], episodes: int = 50, seed: int = 0) -> Battery:
+def _battery(cells: Sequence[Cell], episodes: int = PAPER_EPISODES, seed: int = 0) -> Battery:
     metrics = {cell.metric for cell in cells}
     certify = paper_method(cells[0].agent) if metrics - {RETURN, LOG_SMOOTHNESS} else None
     return Battery(attacks_for(cells), episodes, LOG_SMOOTHNESS in metrics, certify, seed=seed)
@@ -43,53 +49,91 @@ def _not_run(cells: Sequence[Cell], note: str) -> list[Cell]:
     return [cell.model_copy(update={"note": note}) for cell in cells]
 
 
-def fill_released(runner: Runner, references: References, rows: Blanks, folder: Path) -> list[Cell]:
-    tasks: dict[Row, ScoreTask] = {}
-    for row, cells in rows.items():
-        if path := released_file(folder, row):
-            battery = replace(_battery(cells), preset=DDPG_PRESETS.get(row[1:]))
-            tasks[row] = paper_task(released_source(path), row.env, battery, runner.compute)
-    outcomes = runner.run(list(tasks.values()))
+def _fill(
+    runner: Runner,
+    rows: Blanks,
+    plan: Callable[[Row], ScoreTask | str],
+    judge: Callable[[Cell, ScoreTask, Scores], Cell],
+) -> list[Cell]:
+    """`plan` gives a row's task, or why it has none."""
+    planned = {row: plan(row) for row in rows}
+    outcomes = runner.run([task for task in planned.values() if isinstance(task, ScoreTask)])
     filled = []
-    for row, cells in rows.items():
-        if row in tasks:
-            filled += [judge_released(references, c, outcomes[tasks[row].key]) for c in cells]
+    for row, task in planned.items():
+        if isinstance(task, str):
+            filled += _not_run(rows[row], task)
         else:
-            filled += _not_run(cells, "no released agent")
+            filled += [judge(cell, task, outcomes[task.key]) for cell in rows[row]]
     return filled
+
+
+def fill_released(runner: Runner, references: References, rows: Blanks, folder: Path) -> list[Cell]:
+    def plan(row: Row) -> ScoreTask | str:
+        if not (path := released_file(folder, row)):
+            return "no released agent"
+        battery = replace(_battery(rows[row]), sarsa_choice=AUTHORS_CHOICES.get(row[1:]))
+        return paper_task(released_source(path), row.env, battery, runner.compute)
+
+    return _fill(runner, rows, plan, lambda cell, _, got: judge_released(references, cell, got))
+
+
+def _how_to_run(runner: Runner, row: Row) -> str:
+    env, commands = get_environment(row.env), []
+    presets: list[Preset | None] = ["short", "paper"] if env.image else [None]
+    for preset in presets:
+        (train,) = training_tasks(row.agent, row.env, [0], runner.compute, preset=preset)
+        minutes = (train.seconds + reference_battery(train).seconds(env)) / 60
+        commands.append(
+            f"{minutes:.0f} core-minutes" if minutes < 180 else f"{minutes / 60:.0f} core-hours"
+        )
+    times = ", or with `--preset paper` ".join(commands)
+    return f"`sarl-bench references {row.agent} {row.env}` takes about {times}"
 
 
 def fill_stored(runner: Runner, references: References, rows: Blanks) -> list[Cell]:
-    tasks: dict[Row, ScoreTask] = {}
-    for row, cells in rows.items():
-        if (path := references.agent_path(row.env, row.agent)).exists():
-            battery = _battery(cells, STORED_EPISODES, _FRESH_ATTACK_SEED)
-            source = Source.from_file(path, stored_critic=True)
-            tasks[row] = paper_task(source, row.env, battery, runner.compute)
-    outcomes = runner.run(list(tasks.values()))
-    filled = []
-    for row, cells in rows.items():
-        if task := tasks.get(row):
-            seed = task.source.agent.seed
-            filled += [judge_stored(references, c, outcomes[task.key], seed) for c in cells]
-        else:
-            (train,) = training_tasks(row.agent, row.env, [0], runner.compute)
-            minutes = (train.seconds + _battery(cells).seconds(get_environment(row.env))) / 60
-            command = f"sarl-bench references {row.agent} {row.env}"
-            filled += _not_run(cells, f"`{command}` takes about {minutes:.0f} core-minutes")
-    return filled
+    def plan(row: Row) -> ScoreTask | str:
+        env, path = get_environment(row.env), references.agent_path(row.env, row.agent)
+        if not path.exists():
+            return _how_to_run(runner, row)
+        if not is_playable(env):
+            return _NO_ATARI
+        source = Source.from_file(path, stored_critic=True)
+        episodes = STORED_GAMES if env.image else STORED_EPISODES
+        battery = _battery(rows[row], episodes, _FRESH_ATTACK_SEED)
+        if "rs" in source.agent.networks:
+            choice = SarsaChoice(mad_weight=source.agent.settings["mad_weight"])
+            battery = replace(battery, sarsa_choice=choice)
+        return paper_task(source, row.env, battery, runner.compute)
+
+    def judge(cell: Cell, task: ScoreTask, scores: Scores) -> Cell:
+        agent = task.source.agent
+        labelled = cell.model_copy(update={"preset": agent.settings.get("preset")})
+        return judge_stored(references, labelled, scores, agent.seed)
+
+    return _fill(runner, rows, plan, judge)
 
 
-def fill_retrained(runner: Runner, references: References, rows: Blanks, seeds: int) -> list[Cell]:
+def fill_retrained(
+    runner: Runner, references: References, rows: Blanks, seeds: int, preset: Preset | None
+) -> list[Cell]:
+    """`preset` is for the DQN rows."""
     numbers = range(FIRST_RETRAINING_SEED, FIRST_RETRAINING_SEED + seeds)
     plan = {
         train: _battery(cells)
         for row, cells in rows.items()
-        for train in training_tasks(row.agent, row.env, numbers, runner.compute)
+        if is_playable(env := get_environment(row.env))
+        for train in training_tasks(
+            row.agent, row.env, numbers, runner.compute, preset=preset if env.discrete else None
+        )
     }
     runs = train_and_attack(runner, plan)
     filled = []
     for row, cells in rows.items():
-        scores = [run.scores for run in runs if (run.train.env, run.train.agent) == row[1:]]
-        filled += [judge_retrained(references, cell, scores) for cell in cells]
+        if own := [run for run in runs if (run.train.env, run.train.agent) == row[1:]]:
+            label, scores = {"preset": own[0].train.preset}, [run.scores for run in own]
+            filled += [
+                judge_retrained(references, c.model_copy(update=label), scores) for c in cells
+            ]
+        else:
+            filled += _not_run(cells, _NO_ATARI)
     return filled

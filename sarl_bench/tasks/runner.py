@@ -1,29 +1,25 @@
 """The one runner behind the command line, the Python API, pytest and nox."""
 
-import os
-import tempfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import loky
 import torch
 
-from sarl_bench.compute import Compute, Device, compiler_available
+from sarl_bench.compute import Compute, DeviceChoice, compiler_available
 from sarl_bench.errors import InputError, SarlError
-from sarl_bench.registry import REGISTRIES
+from sarl_bench.tasks.cluster import check_installed, on_cluster
+from sarl_bench.tasks.job import Finished, Job
+from sarl_bench.tasks.pool import in_pool
 from sarl_bench.tasks.progress import Display
 from sarl_bench.tasks.store import Store
 from sarl_bench.tasks.task import Task
-from sarl_bench.tasks.workers import run_in_worker, start_worker
 
 FollowUp = Callable[[Any, Any], Iterable[Task[Any]]]
 """Takes a finished task and its outcome; returns the tasks that were waiting for it."""
-Finished = Iterator[tuple[Task[Any], Any]]
 _BRIEF_SECONDS = 10
 
 
@@ -32,13 +28,24 @@ class Runner:
     store: Store = field(default_factory=Store.default)
     workers: int = field(default_factory=loky.cpu_count)
     compute: Compute = field(default_factory=lambda: Compute(compiled=compiler_available()))
+    scheduler: str | None = None
+    """The address of a Dask scheduler; without one, tasks run on this machine."""
 
     @classmethod
-    def configured(cls, workers: int | None = None, device: Device = "cpu") -> "Runner":
-        if device == "cuda" and not torch.cuda.is_available():
+    def configured(
+        cls, workers: int | None = None, device: DeviceChoice = "auto", scheduler: str | None = None
+    ) -> "Runner":
+        if scheduler:
+            check_installed()
+        has_gpu = not scheduler and device != "cpu" and torch.cuda.is_available()
+        if device == "cuda" and not (has_gpu or scheduler):
             raise InputError("PyTorch finds no CUDA device here. Use --device cpu.")
-        compute = Compute(device=device, compiled=compiler_available())
-        return cls(workers=workers or loky.cpu_count(), compute=compute)
+        compute = Compute(
+            device="cuda" if device == "cuda" else "cpu",
+            compiled=compiler_available(),
+            spare_gpu=has_gpu,
+        )
+        return cls(workers=workers or loky.cpu_count(), compute=compute, scheduler=scheduler)
 
     def run(
         self,
@@ -71,13 +78,9 @@ class Runner:
         admit(tasks)
         if not queue:
             return outcomes
-        # Starting a worker takes seconds, so one task or a few brief ones run right here.
-        alone = len(queue) == 1 or sum(task.seconds for task in queue) < _BRIEF_SECONDS
-        here = self.workers == 1 or (alone and not later_seconds) or queue[0].stays_here
-        drain = self._here if here else self._in_pool
         with (
             Display(queue, later_seconds, self.workers) as display,
-            closing(drain(queue, display)) as finished,  # type: ignore[type-var]
+            closing(self._executor(queue, later_seconds)(self.store, queue, display)) as finished,
         ):
             for task, outcome in finished:
                 if isinstance(outcome, SarlError):
@@ -92,54 +95,28 @@ class Runner:
             raise errors[0]
         return outcomes
 
+    def _executor(
+        self, queue: list[Task[Any]], later_seconds: float
+    ) -> Callable[[Store, list[Task[Any]], Display], Finished]:
+        # Starting a worker takes seconds, so one task or a few brief ones run right here.
+        alone = len(queue) == 1 or sum(task.seconds for task in queue) < _BRIEF_SECONDS
+        if not self.scheduler and (self.workers == 1 or (alone and not later_seconds)):
+            return self._here
+        if queue[0].stays_here:
+            return self._here
+        if self.scheduler:
+            return partial(on_cluster, self.scheduler)
+        return partial(in_pool, self.workers, self._with_threads)
+
     def _with_threads(self, task: Task[Any], sharing: int) -> Task[Any]:
         """Cores that no other task needs step this one's simulators."""
         threads = max(1, min(self.workers, loky.cpu_count()) // sharing)
         return replace(task, compute=task.compute.model_copy(update={"threads": threads}))
 
-    def _here(self, queue: list[Task[Any]], display: Display) -> Finished:
+    def _here(self, store: Store, queue: list[Task[Any]], display: Display) -> Finished:
         while queue:
             task = queue.pop(0)
-            try:
-                outcome = self._with_threads(task, 1).run(self.store, partial(display.update, task))
-            except SarlError as error:
-                outcome = error
-            yield task, outcome
-
-    def _in_pool(self, queue: list[Task[Any]], display: Display) -> Finished:
-        pool = loky.ProcessPoolExecutor(
-            self.workers,
-            initializer=start_worker,
-            initargs=(os.getpid(),),
-            env={"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
-        )
-        extensions = [registry.added for registry in REGISTRIES]
-        running: dict[Future[Any], tuple[Task[Any], Path]] = {}
-        with tempfile.TemporaryDirectory(prefix="sarl-bench-") as folder:
-            try:
-                while queue or running:
-                    while queue and len(running) < self.workers:
-                        sharing, task = len(queue) + len(running), queue.pop(0)
-                        ticker = Path(folder, Path(task.key).name)
-                        ticker.touch()
-                        job = self._with_threads(task, sharing), self.store, extensions, ticker
-                        running[pool.submit(run_in_worker, *job)] = task, ticker
-                    done, _ = wait(running, timeout=0.5, return_when=FIRST_COMPLETED)
-                    for task, ticker in running.values():
-                        display.update(task, ticker.stat().st_size / 1000)
-                    for future in done:
-                        yield running.pop(future)[0], _outcome(future)
-            finally:
-                pool.shutdown(kill_workers=bool(running))
-
-
-def _outcome(future: Future[Any]) -> Any:
-    try:
-        return future.result()
-    except SarlError as error:
-        return error
-    except BrokenExecutor as error:
-        raise SarlError(
-            "A worker was killed, perhaps for lack of memory. Finished work is kept: "
-            "run the same command to resume, with fewer --workers if it happens again."
-        ) from error
+            yield (
+                task,
+                Job.of(self._with_threads(task, 1)).run(store, partial(display.update, task)),
+            )

@@ -1,20 +1,15 @@
 """From the attacks and threats that a user asked for to tasks, and back to results."""
 
-import io
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from sarl_bench.attacks.suite import suite_for
+from sarl_bench.attacks.suite import paper_attacks_for
 from sarl_bench.envs.base import Environment
 from sarl_bench.evaluation.results import Result, Scores
 from sarl_bench.evaluation.scorecard import SeedScore
 from sarl_bench.evaluation.threats import Threat
-from sarl_bench.files import write_atomically
-from sarl_bench.registry import BEST, PAPER_ATTACKS
+from sarl_bench.registry import BEST
 from sarl_bench.tasks.battery import Battery
 from sarl_bench.tasks.runner import Runner
 from sarl_bench.tasks.scoring import ScoreTask
@@ -34,7 +29,7 @@ class ScorePlan:
         battery: Battery,
     ) -> None:
         self.source, self._asked, self._threats = source, battery.attacks, threats
-        paper = [a for a in PAPER_ATTACKS if a != "critic" or a in suite_for(source.agent)]
+        paper = paper_attacks_for(source.agent)
         expanded = [a for asked in self._asked for a in (paper if asked == BEST else [asked])]
         attacks = tuple(attack for attack in dict.fromkeys(expanded) if attack != "none")
 
@@ -42,9 +37,10 @@ class ScorePlan:
             return ScoreTask(runner.compute, source, env.name, threat, replace(battery, **changes))
 
         self._natural = task(threats[0], attacks=("none",))
-        self._attacked = [
-            task(threat, attacks=attacks, diagnose=True) for threat in threats if attacks
-        ]
+        # On Atari the two threat models are one box, which is attacked once.
+        boxes = [(threat.epsilon, threat.scale.tobytes()) for threat in threats]
+        alike = [threats[boxes.index(box)] for box in boxes]
+        self._attacked = [task(t, attacks=attacks, diagnose=True) for t in alike if attacks]
         self.tasks = [*self._attacked, *[self._natural] * ("none" in self._asked)]
 
     def _results(self, outcomes: dict[str, Scores]) -> Iterator[Result]:
@@ -69,16 +65,11 @@ class ScorePlan:
             warnings=list(dict.fromkeys(warnings)),
         )
 
-    def write_trace(self, store: Store, row: Result, path: Path) -> None:
+    def trace(self, store: Store, row: Result) -> dict[str, Any]:
+        """The episodes behind one result, with what describes their box."""
         boxes = [(str(threat.name), threat.epsilon) for threat in self._threats]
         index = boxes.index((row.threat, row.epsilon))
         task = self._natural if row.attack == "none" else self._attacked[index]
-        arrays: dict[str, Any] = task.trace(store, row.findings.get("attack", row.attack))
-        arrays |= {
-            "threat": row.threat,
-            "epsilon": row.epsilon,
-            "scale": self._threats[index].scale,
-        }
-        content = io.BytesIO()
-        np.savez(content, attack=row.attack, **arrays)
-        write_atomically(path, content.getvalue())
+        box = {"threat": row.threat, "epsilon": row.epsilon, "scale": self._threats[index].scale}
+        arrays = task.trace(store, row.findings.get("attack", row.attack))
+        return {"attack": row.attack, **box, **arrays}

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from pathlib import Path
 
 import cloudpickle
 
@@ -28,7 +29,7 @@ from sarl_bench.tasks.battery import Battery
 from sarl_bench.tasks.fingerprint import fingerprint
 from sarl_bench.tasks.sources import Source
 from sarl_bench.tasks.store import Store
-from sarl_bench.tasks.task import Task, one_thread
+from sarl_bench.tasks.task import Task, as_a_task
 from sarl_bench.user_code import blaming
 
 
@@ -64,6 +65,13 @@ class ScoreTask(Task[Scores]):
         return False
 
     @property
+    def is_reusable(self) -> bool:
+        return self.source.is_file
+
+    def byproducts(self, store: Store) -> list[Path]:
+        return list((store.root / self._folder).glob("*.tensors"))
+
+    @property
     def _environment(self) -> Environment:
         return get_environment(self.env)
 
@@ -77,7 +85,12 @@ class ScoreTask(Task[Scores]):
     @cached_property
     def _folder(self) -> str:
         """Shared by all tasks whose searches would come out the same."""
-        effort = self.battery.seed, self.battery.budget, self.battery.diagnose, self.battery.preset
+        effort = (
+            self.battery.seed,
+            self.battery.budget,
+            self.battery.diagnose,
+            self.battery.sarsa_choice,
+        )
         return (
             f"attack/{fingerprint(self.source.digest, self.env, effort, self.compute.model_dump())}"
         )
@@ -86,7 +99,7 @@ class ScoreTask(Task[Scores]):
         """A new target whose searches are those that this task keeps in the store."""
         agent = self.source.agent
         radius, folder = self.threat.radius(agent), self._folder
-        if diagnosis and diagnosis.masked:
+        if diagnosis and diagnosis.masked and not self._environment.image:
             agent = with_queried_gradients(agent, radius)
         elif diagnosis and diagnosis.stochastic:
             agent = with_averaged_gradients(agent)
@@ -96,8 +109,17 @@ class ScoreTask(Task[Scores]):
             with seeded_globals(self.battery.seed, name):
                 return store.tensors_once(f"{folder}/{name}", search)
 
-        effort = self.battery.seed, self.compute, memo, self._box, self.battery.budget
-        return Target(agent, self._environment, radius, *effort, self.battery.preset)
+        return Target(
+            agent,
+            self._environment,
+            radius,
+            seed=self.battery.seed,
+            compute=self.compute,
+            memo=memo,
+            threat=self._box,
+            budget=self.battery.budget,
+            sarsa_choice=self.battery.sarsa_choice,
+        )
 
     def _diagnosis(self, store: Store) -> Diagnosis | None:
         if not self.battery.diagnose:
@@ -139,7 +161,7 @@ class ScoreTask(Task[Scores]):
 
     def trace(self, store: Store, attack: str) -> dict[str, Array]:
         """The very episodes behind this attack's result."""
-        with one_thread(), self._attacking(store, self._diagnosis(store), attack) as attacking:
+        with as_a_task(), self._attacking(store, self._diagnosis(store), attack) as attacking:
             return trace(*attacking, self.battery.episodes)
 
     def work(self, store: Store, progress: Progress) -> Scores:
@@ -164,7 +186,6 @@ class ScoreTask(Task[Scores]):
             metrics[LOG_SMOOTHNESS] = log_smoothness(self.target(store))
         warnings = list(result_flags(results))
         if diagnosis:
-            warnings += diagnosis_flags(
-                diagnosis, bool(self.source.agent.settings.get("stochastic"))
-            )
+            declared = bool(self.source.agent.settings.get("stochastic"))
+            warnings += diagnosis_flags(diagnosis, declared, bool(env.image))
         return Scores(results=results, metrics=metrics, warnings=warnings)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
+from sarl_bench.envs.atari import check_installed
 from sarl_bench.envs.base import Environment
 from sarl_bench.envs.lookup import get_environment
 from sarl_bench.errors import InputError
@@ -60,6 +61,7 @@ class Source:
         if name is None and (home is None or ":" in home):
             raise InputError(f"Say which environment {self.agent.name} plays in, with --env.")
         env = get_environment(name or home or "")
+        check_installed(env)
         self.agent.check_fits(env, ENVS.find((home or "").rsplit("-v", 1)[0]))
         return env
 
@@ -82,3 +84,10 @@ def resolve(agent: AgentLike, env: str | None) -> list[Source]:
         return [Source.from_memory(external_agent(name, agent, environment))]
     policy = import_policy(str(agent), environment)
     return [Source.from_memory(external_agent(str(agent), policy, environment), str(agent))]
+
+
+def resolve_one(agent: AgentLike, env: str | None) -> Source:
+    first, *others = resolve(agent, env)
+    if others:
+        raise InputError(f"{agent} holds several agents. Name one of its files.")
+    return first

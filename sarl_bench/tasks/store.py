@@ -5,8 +5,8 @@ import hashlib
 import json
 import logging
 import os
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self, TypeVar
@@ -59,8 +59,15 @@ class Store:
             raise InputError(f"The store {path} is a file. Set SARL_BENCH_STORE to a folder.")
         return cls(path)
 
-    def lock(self, name: str) -> FileLock:
-        return FileLock(self.root / f"{name}.lock")
+    @contextmanager
+    def lock(self, name: str) -> Iterator[None]:
+        """Only the holder writes under `name`, so a half-written file is a killed run's."""
+        path = self.root / f"{name}.lock"
+        with FileLock(path):
+            for suffix in ("json", "tensors"):
+                for leftover in path.parent.glob(f".{path.stem}.{suffix}.*.partial"):
+                    leftover.unlink(missing_ok=True)
+            yield
 
     def read(self, name: str, model: type[Model]) -> Model | None:
         path = self.root / f"{name}.json"
@@ -114,10 +121,11 @@ class Store:
         self, name: str, compute: Callable[[], dict[str, Tensor]]
     ) -> dict[str, Tensor]:
         with self.lock(name):
-            if self.read_tensors(name) is None:
-                self.write_tensors(name, compute())
-            # Always what was read back, since memory layout affects rounding.
-            return self.read_tensors(name) or {}
+            if (found := self.read_tensors(name)) is None:
+                found = compute()
+                self.write_tensors(name, found)
+            # Memory layout affects rounding, so a result has the same one, stored or not.
+            return {key: t.clone(memory_format=torch.contiguous_format) for key, t in found.items()}
 
     def discard_tensors(self, name: str) -> None:
         (self.root / f"{name}.tensors").unlink(missing_ok=True)

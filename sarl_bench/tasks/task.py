@@ -5,12 +5,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import ClassVar, Generic, TypeVar
 
 import torch
 from pydantic import BaseModel
 
 from sarl_bench.compute import Compute, Progress
+from sarl_bench.envs.base import Environment
 from sarl_bench.tasks.fingerprint import fingerprint
 from sarl_bench.tasks.store import Store
 
@@ -20,13 +22,16 @@ Outcome = TypeVar("Outcome", bound=BaseModel)
 _STEP_COST = {"halfcheetah": 45, "walker2d": 110, "ant": 190, "humanoid": 380, "hopper": 85}
 
 
-def step_cost(family: str | None) -> float:
-    return _STEP_COST.get(family or "", 50)
+def step_cost(env: Environment) -> float:
+    return 500 if env.image else _STEP_COST.get(env.family or "", 50)
 
 
 @contextmanager
-def one_thread() -> Iterator[None]:
-    """The networks are too small for threads to help, and their number would affect rounding."""
+def as_a_task() -> Iterator[None]:
+    """One thread for the networks, since their number would affect rounding, and a kept heap."""
+    # Freeing one large block makes glibc keep its heap from then on. Otherwise it returns an
+    # update's temporaries to the system every time, and page faults double the update's cost.
+    torch.empty(30 << 20, dtype=torch.uint8)
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
@@ -60,6 +65,15 @@ class Task(ABC, Generic[Outcome]):
         """Whether it holds an object that cannot be sent to another process."""
         return False
 
+    @property
+    def is_reusable(self) -> bool:
+        """Whether a later command could ask for the same outcome."""
+        return True
+
+    def byproducts(self, store: Store) -> list[Path]:
+        """What it left in the store that later steps may read."""
+        return []
+
     @abstractmethod
     def identity(self) -> tuple[object, ...]: ...
 
@@ -71,8 +85,5 @@ class Task(ABC, Generic[Outcome]):
         return f"{self.kind}/{fingerprint(self.identity(), self.compute.model_dump())}"
 
     def run(self, store: Store, progress: Progress = lambda _done: None) -> Outcome:
-        # Freeing one large block makes glibc keep its heap from then on. Otherwise it returns an
-        # update's temporaries to the system every time, and page faults double the update's cost.
-        torch.empty(30 << 20, dtype=torch.uint8)
-        with one_thread():
+        with as_a_task():
             return store.once(self.key, self.outcome_type, lambda: self.work(store, progress))

@@ -1,5 +1,6 @@
 """Run with `nox -s lirpa`."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -8,12 +9,13 @@ import torch
 
 import sarl_bench
 from sarl_bench.evaluation.certificates import largest_changes
-from sarl_bench.perturb.bounds import crown, crown_ibp, ibp
+from sarl_bench.perturb.bounds import crown, crown_ibp, ibp, lead_bound
 from sarl_bench.perturb.box import Box
 from sarl_bench.perturb.lirpa import lirpa_bounds
 from sarl_bench.perturb.relaxations import LINES, Line
 from sarl_bench.perturb.search import Search
-from sarl_bench.policies.network import Mlp
+from sarl_bench.policies.network import Network
+from sarl_bench.policies.released_dqn import released_dqn_agent
 from sarl_bench.user_code import import_policy
 
 NETWORKS = Path(__file__).with_name("networks.py")
@@ -38,7 +40,7 @@ def test_our_bounds_equal_auto_lirpas(activation, method, monkeypatch):
     factory = f"{NETWORKS}:{activation}"
     weights = {name: 2 * w for name, w in import_policy(factory, None).state_dict().items()}
     box = Box(torch.randn(1, 64, 11), 0.15 * torch.rand(11))
-    ours = OURS[method](Mlp.from_torch_layers(weights, "024", activation), box)
+    ours = OURS[method](Network.from_torch_layers(weights, "024", activation), box)
     theirs = lirpa_bounds(factory, weights, box, method)
     if activation == "relu" or method == "ibp":
         torch.testing.assert_close(tuple(ours), tuple(theirs), atol=1e-4, rtol=1e-4)
@@ -60,3 +62,30 @@ def test_the_adapter_certifies_a_network_that_we_do_not_cover():
     assert (bound < 2 * found).all()
     done = sarl_bench.certify(f"{NETWORKS}:sigmoid", "hopper", episodes=2, method="ibp")
     assert done.certificates["l2-bound"] > 0
+
+
+@pytest.mark.parametrize("method", ["ibp", "crown-ibp"])
+def test_convolutions_and_the_dueling_head_agree_with_auto_lirpa(method):
+    torch.manual_seed(0)
+    weights = import_policy(f"{NETWORKS}:Margins", None).state_dict()
+    q = released_dqn_agent(weights, "cnn.", "").actor
+    frames = torch.rand(1, 3, 84 * 84).round(decimals=1)
+    box = Box(frames, torch.tensor(1 / 255), (torch.tensor(0.0), torch.tensor(1.0)))
+    margins = lirpa_bounds(f"{NETWORKS}:Margins", weights, box, method, (1, 84, 84))
+    del weights["subtract.weight"]
+    values = lirpa_bounds(f"{NETWORKS}:Dueling", weights, box, method, (1, 84, 84))
+    lead = lead_bound(q, box, torch.eye(4)[0].expand(1, 3, 4), None if method == "ibp" else 0.0)
+    ours = OURS[method](q, box)
+    if method == "crown-ibp":
+        torch.testing.assert_close(tuple(ours), tuple(values), atol=1e-4, rtol=1e-4)
+        torch.testing.assert_close(lead, margins.upper.amax(-1), atol=1e-4, rtol=1e-4)
+    else:
+        # We fold the head into one layer, which loses less than an interval after each part.
+        assert ((values.lower <= ours.lower) & (ours.upper <= values.upper)).all()
+        assert (lead <= margins.upper.amax(-1)).all()
+        body = replace(q, layers=q.layers[:3])
+        cnn = {name[4:]: weight for name, weight in weights.items() if name.startswith("cnn.")}
+        theirs = lirpa_bounds(f"{NETWORKS}:convolutions", cnn, box, method, (1, 84, 84))
+        for our_end, their_end in zip(ibp(body, box), theirs, strict=True):
+            reordered = our_end.relu().unflatten(2, (49, 5)).mT.flatten(2)
+            torch.testing.assert_close(reordered, their_end, atol=1e-5, rtol=1e-4)

@@ -12,9 +12,20 @@ def test_row(sarl_row, sarl_cells):
     assert any(cell.verdict == "pass" for cell in sarl_cells)
 
 
+def takes_discrete_actions(agent):
+    try:
+        return sarl_bench.recipe(agent, "CartPole-v1").discrete
+    except sarl_bench.InputError:
+        return False
+
+
 def test_agent_trains_and_scores(sarl_agent):
     """Covers registered agents too: add `--sarl-plugin FILE`."""
-    (path,) = sarl_bench.train(sarl_agent, "inverted-pendulum", steps=200, workers=1).agents
-    card = sarl_bench.score(path, attacks="none,mad", episodes=2, threat="own", workers=1)
+    discrete = takes_discrete_actions(sarl_agent)
+    env, attack = ("CartPole-v1", "pgd10") if discrete else ("inverted-pendulum", "mad")
+    (path,) = sarl_bench.train(
+        sarl_agent, env, steps=200, settings={"epsilon": 0.3}, workers=1
+    ).agents
+    card = sarl_bench.score(path, attacks=["none", attack], episodes=2, epsilon=0.3, workers=1)
     assert card.name == sarl_agent
     assert 1 <= card.worst_return <= card.clean_return <= 1000

@@ -20,7 +20,7 @@ from sarl_bench.evaluation.episodes import reported_returns
 from sarl_bench.perturb.bounds import ibp
 from sarl_bench.perturb.box import Box
 from sarl_bench.perturb.search import gradient
-from sarl_bench.policies.network import Mlp
+from sarl_bench.policies.network import Network
 from sarl_bench.randomness import generator
 from sarl_bench.registry import ATTACKS
 from sarl_bench.rollout import Rollout
@@ -29,7 +29,7 @@ from sarl_bench.rollout import Rollout
 @pytest.fixture
 def target(vanilla):
     agent = sarl_bench.load(vanilla)
-    opponent = Mlp.orthogonal([11, 8, 11], 5.0, [generator(0)])
+    opponent = Network.orthogonal([11, 8, 11], 5.0, [generator(0)])
     agent = replace(agent, networks={**agent.networks, "adversary": opponent})
     env = replace(get_environment("hopper"), max_steps=40)
     return Target(agent, env, torch.full((11,), 0.075), budget=0.001)
@@ -42,6 +42,8 @@ def test_every_attack_stays_in_the_box_reaches_the_policy_and_touches_nothing_el
     monkeypatch.setattr(
         "sarl_bench.attacks.robust_sarsa.SarsaSettings", lambda _n, **rest: replace(tiny, **rest)
     )
+    if sarl_attack in ("pgd10", "pgd50", "worst-action", "corners"):
+        target = replace(target, agent=replace(target.agent, discrete=True))
     agent = target.agent
 
     def frozen():
@@ -141,7 +143,7 @@ def test_true_sarsa_learns_that_a_late_step_is_worth_less(target):
 
 
 def test_the_q_attack_lowers_q(target):
-    q, agent = Mlp.orthogonal([14, 16, 1], 1.0, [generator(0)]), target.agent
+    q, agent = Network.orthogonal([14, 16, 1], 1.0, [generator(0)]), target.agent
     for step in target.rollout(1, 8).run(target.player(q_adversary(q)), 5):
         x = agent.normalizer(step.observation)
         attacked, clean = (

@@ -11,7 +11,8 @@ from sarl_bench.perturb.bounds import crown, crown_ibp, ibp
 from sarl_bench.perturb.box import Box, uniform_from_normal
 from sarl_bench.perturb.relaxations import enclosing_lines, tangent_slope
 from sarl_bench.perturb.search import Search
-from sarl_bench.policies.network import Linear, Mlp, activate
+from sarl_bench.policies.layers import Linear
+from sarl_bench.policies.network import Network, activate
 
 METHODS = [ibp, crown_ibp, crown, lambda network, box: crown_ibp(network, box, 0.3)]
 
@@ -24,7 +25,7 @@ def random_case(seed, sizes, activation="tanh", gain=1.0, radius=0.1, squash=Fal
 
     layers = [Linear(gain * normal(2, o, i), normal(2, o)) for i, o in itertools.pairwise(sizes)]
     box = Box(normal(2, 5, sizes[0]), radius * normal(sizes[0]).abs())
-    return Mlp(tuple(layers), activation, squash), box, normal
+    return Network(tuple(layers), activation, squash), box, normal
 
 
 @given(
@@ -96,7 +97,7 @@ def test_mixed_bounds_have_the_gradients_of_finite_differences():
 
     def bounds(*parameters):
         tensors = dict(zip(network.tensors(), parameters, strict=True))
-        return tuple(crown_ibp(Mlp.from_tensors(tensors), box, 0.4))
+        return tuple(crown_ibp(Network.from_tensors(tensors), box, 0.4))
 
     assert torch.autograd.gradcheck(bounds, [p.requires_grad_() for p in network.parameters()])
 

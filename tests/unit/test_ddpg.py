@@ -9,7 +9,7 @@ from scipy.stats import norm
 from torch import nn
 
 import sarl_bench
-from sarl_bench.attacks.target import Preset, Target
+from sarl_bench.attacks.target import SarsaChoice, Target
 from sarl_bench.compute import Compute
 from sarl_bench.envs.lookup import get_environment
 from sarl_bench.evaluation.cells import Row, blank_cells
@@ -17,7 +17,8 @@ from sarl_bench.evaluation.certificates import largest_changes
 from sarl_bench.evaluation.references import References
 from sarl_bench.evaluation.threats import make_threat
 from sarl_bench.perturb.box import Box
-from sarl_bench.policies.network import Linear, Mlp
+from sarl_bench.policies.layers import Linear
+from sarl_bench.policies.network import Network
 from sarl_bench.registry import ATTACKS
 from sarl_bench.regularizers.distances import l2, mean_square
 from sarl_bench.regularizers.neighborhood import Neighborhood
@@ -110,7 +111,7 @@ def test_every_regulariser_and_solver_makes_the_actor_smoother(regularizer, solv
 
 
 def test_the_l2_distance_is_twice_the_total_variation_of_smoothed_policies():
-    network = Mlp((Linear(torch.tensor([[[3.0], [4.0]]]), torch.zeros(1, 2)),))
+    network = Network((Linear(torch.tensor([[[3.0], [4.0]]]), torch.zeros(1, 2)),))
     x, sigma = torch.zeros(1, 1, 1), torch.full((1, 1, 2), 2.0)
     around = Neighborhood(
         network, Box(x, torch.tensor(0.01)), network(x), sigma, None, x[None], None
@@ -124,7 +125,7 @@ def test_attacks_on_a_released_agent_stay_within_its_certificate(attack, release
     agent = sarl_bench.load(released("sa-ddpg-convex/ddpg_Reacher-v2/model_best.model"))
     env = replace(get_environment("reacher"), max_steps=10)
     radius = make_threat("own", agent, env).radius(agent)
-    target = Target(agent, env, radius, budget=0.001, preset=Preset(0.1, 1.0, 0.5))
+    target = Target(agent, env, radius, budget=0.001, sarsa_choice=SarsaChoice(0.1, 1.0, 0.5))
     for step in target.rollout(1, 4).run(target.player(ATTACKS[attack](target))):
         x = agent.normalizer(step.observation)
         change = np.abs(step.action - agent.actor(x).numpy())[0]

@@ -9,7 +9,8 @@ from sarl_bench.algorithms import ppo_losses
 from sarl_bench.algorithms.adam import Adam
 from sarl_bench.perturb.box import Box
 from sarl_bench.perturb.search import Search
-from sarl_bench.policies.network import Linear, Mlp
+from sarl_bench.policies.layers import Linear
+from sarl_bench.policies.network import Network
 from sarl_bench.policies.normalizer import RunningMoments
 from sarl_bench.randomness import Streams
 from sarl_bench.regularizers.distances import kl, twice_kl
@@ -63,7 +64,7 @@ def test_likelihood_ratios_equal_pytorchs():
 def test_kl_of_a_linear_policy_has_its_closed_form(search):
     torch.manual_seed(0)
     weight = torch.tensor([[[2.0, -1.0, 0.5]]])
-    network, std = Mlp((Linear(weight, torch.zeros(1, 1)),)), torch.tensor([[[0.5]]])
+    network, std = Network((Linear(weight, torch.zeros(1, 1)),)), torch.tensor([[[0.5]]])
     x, noise = torch.randn(1, 4, 3), torch.randn(21, 1, 4, 3)
     around = Neighborhood(network, Box(x, torch.tensor(0.1)), network(x), std, search, noise, None)
     expected = kl_divergence(Normal(0.0, 0.5), Normal(0.1 * 3.5, 0.5)).expand(1, 4)

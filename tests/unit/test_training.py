@@ -28,6 +28,19 @@ SMALL_DDPG = {
     "evaluate_every": 30,
     "evaluation_episodes": 2,
 }
+SMALL_DQN = {
+    "steps": 240,
+    "hidden": (8,),
+    "channels": (2, 2, 2),
+    "simulators": 2,
+    "batch_size": 4,
+    "replay_size": 40,
+    "epsilon": 0.1,
+    "evaluate_every": 1000,
+    "evaluation_episodes": 1,
+    "normalize": False,
+    "target_every": 3,
+}
 
 
 class StopError(Exception):
@@ -36,22 +49,28 @@ class StopError(Exception):
 
 @pytest.mark.parametrize(
     ("agent", "env"),
-    [*((name, "hopper") for name in AGENTS.built_in), ("ppo", "ant"), ("ppo", "Pendulum-v1")],
+    [
+        *((name, "CartPole-v1" if "dqn" in name else "hopper") for name in AGENTS.built_in),
+        ("ppo", "ant"),
+        ("ppo", "Pendulum-v1"),
+        ("dqn", "pong"),
+    ],
 )
 def test_a_resumed_run_ends_with_the_same_bytes(agent, env, tmp_path, monkeypatch):
     monkeypatch.setattr(training, "CHECKPOINT_SECONDS", 0)
-    small = SMALL_DDPG if "ddpg" in agent else SMALL
+    monkeypatch.setattr("sarl_bench.envs.atari._MAX_STEPS", 70)
+    small = SMALL_DDPG if "ddpg" in agent else SMALL_DQN if "dqn" in agent else SMALL
     (task,) = training.training_tasks(agent, env, [0, 1], Compute(), small, population=2)
     whole, store, seen = task.run(Store(tmp_path / "a")), Store(tmp_path / "b"), []
 
     def stop_halfway(done):
-        if done >= 0.5:
+        if done >= 0.8:
             raise StopError
 
     with pytest.raises(StopError):
         task.run(store, stop_halfway)
     resumed = task.run(store, seen.append)
-    assert min(seen) > 0.5
+    assert min(seen) > 0.8
     assert (resumed.agents, resumed.curves) == (whole.agents, whole.curves)
     assert whole.agents[0] != whole.agents[1]
 

@@ -1,0 +1,42 @@
+"""Plots of our stored seeds in one environment."""
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from sarl_bench.registry import BEST
+
+_PANELS = {"none": "natural return", BEST: "return under the best attack"}
+
+
+def seeds_figure(seeds: pd.DataFrame, curves: pd.DataFrame, published: pd.DataFrame) -> Figure:
+    """Box plots over seeds with the paper's agent marked, and learning curves.
+
+    Args:
+        seeds: Rows of `measured.csv`.
+        curves: Rows of `curves.csv`.
+        published: The paper's returns, with a column for each of `none` and `best`, by agent.
+    """
+    figure = Figure((11, 3.6), layout="constrained")
+    *boxes, learning = figure.subplots(1, 3, width_ratios=[1, 1, 1.3])
+    agents = list(dict.fromkeys(seeds["agent"]))
+    for axes, (column, title) in zip(boxes, _PANELS.items(), strict=True):
+        values = [seeds.loc[seeds["agent"] == agent, column] for agent in agents]
+        labels = [f"{agent}\nn = {len(own)}" for agent, own in zip(agents, values, strict=True)]
+        axes.boxplot(values, widths=0.5, showfliers=False, medianprops={"color": "black"})
+        for place, own in enumerate(values, 1):
+            axes.plot([place] * len(own), own, ".", color=f"C{place - 1}", alpha=0.7)
+        places, papers = range(1, len(agents) + 1), published[column].reindex(agents)
+        axes.plot(places, papers, "kx", markersize=9, label="the paper's agent")
+        axes.set_xticks(places, labels, fontsize=8, rotation=45 * (len(agents) > 3))
+        axes.set_title(title, fontsize=10)
+    boxes[0].legend(fontsize=8)
+    for agent in agents:
+        own = curves[curves["agent"] == agent]
+        points = own.groupby(own.groupby("seed").cumcount())
+        steps, returns = points["step"].mean() / 1e6, points["return"]
+        learning.plot(steps, returns.median(), label=agent)
+        learning.fill_between(steps, returns.quantile(0.25), returns.quantile(0.75), alpha=0.2)
+    learning.set_title("training return: median and middle half", fontsize=10)
+    learning.set_xlabel("million steps")
+    learning.legend(fontsize=8)
+    return figure

@@ -1,0 +1,31 @@
+"""A task with what another process needs to run it."""
+
+from collections.abc import Callable, Generator
+from typing import Any, NamedTuple, Self
+
+from sarl_bench.compute import Progress
+from sarl_bench.errors import SarlError
+from sarl_bench.registry import REGISTRIES
+from sarl_bench.tasks.store import Store
+from sarl_bench.tasks.task import Task
+
+Finished = Generator[tuple[Task[Any], Any], None, None]
+"""What an executor yields as it empties a queue that may grow: tasks with outcomes or errors."""
+
+
+class Job(NamedTuple):
+    task: Task[Any]
+    registered: list[dict[str, Callable[..., Any]]]
+
+    @classmethod
+    def of(cls, task: Task[Any]) -> Self:
+        return cls(task, [dict(registry.added) for registry in REGISTRIES])
+
+    def run(self, store: Store, progress: Progress = lambda _done: None) -> Any:
+        """The outcome, or an error for the user; other tasks go on after one."""
+        for registry, added in zip(REGISTRIES, self.registered, strict=True):
+            registry.added.update(added)
+        try:
+            return self.task.run(store, progress)
+        except SarlError as error:
+            return error

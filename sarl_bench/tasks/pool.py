@@ -1,0 +1,79 @@
+"""Running tasks in worker processes on this machine."""
+
+import os
+import signal
+import tempfile
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from pathlib import Path
+from typing import Any
+
+import loky
+
+from sarl_bench.errors import SarlError
+from sarl_bench.tasks.job import Finished, Job
+from sarl_bench.tasks.progress import Display
+from sarl_bench.tasks.store import Store
+from sarl_bench.tasks.task import Task
+
+
+def _start_worker(parent: int) -> None:
+    """Leave Ctrl-C to the parent, and do not outlive it if it is killed."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def _run(job: Job, store: Store, ticker: Path) -> Any:
+    """The length of `ticker` gives thousandths done."""
+    return job.run(store, lambda done: os.truncate(ticker, int(1000 * done)))
+
+
+def _outcome(future: Future[Any]) -> Any:
+    try:
+        return future.result()
+    except BrokenExecutor as error:
+        raise SarlError(
+            "A worker was killed, perhaps for lack of memory. Finished work is kept: "
+            "run the same command to resume, with fewer --workers if it happens again."
+        ) from error
+
+
+def in_pool(
+    workers: int,
+    with_threads: Callable[[Task[Any], int], Task[Any]],
+    store: Store,
+    queue: list[Task[Any]],
+    display: Display,
+) -> Finished:
+    """`with_threads` gives a task its share of the cores, from how many tasks share them."""
+    pool = loky.ProcessPoolExecutor(
+        workers,
+        initializer=_start_worker,
+        initargs=(os.getpid(),),
+        env={"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
+    )
+    running: dict[Future[Any], tuple[Task[Any], Path]] = {}
+    with tempfile.TemporaryDirectory(prefix="sarl-bench-") as folder:
+        try:
+            while queue or running:
+                while queue and len(running) < workers:
+                    sharing, task = len(queue) + len(running), queue.pop(0)
+                    ticker = Path(folder, Path(task.key).name)
+                    ticker.touch()
+                    job = Job.of(with_threads(task, sharing))
+                    running[pool.submit(_run, job, store, ticker)] = task, ticker
+                done, _ = wait(running, timeout=0.5, return_when=FIRST_COMPLETED)
+                for task, ticker in running.values():
+                    display.update(task, ticker.stat().st_size / 1000)
+                for future in done:
+                    yield running.pop(future)[0], _outcome(future)
+        finally:
+            pool.shutdown(kill_workers=bool(running))
