@@ -24,6 +24,8 @@ class Interval(NamedTuple):
         return torch.maximum(self.upper - value, value - self.lower)
 
 
+_MANY_FUNCTIONS = 100
+
 # Inside this module, intervals are [members, features, batch], as the layers compute them.
 
 
@@ -58,6 +60,14 @@ def _upper_bound(
         below, above = enclosing_lines(network.activation, *interval)
         bias = layer.offsets(interval.lower.shape[1])
         low, high = (line.intercept + line.slope * bias for line in (below, above))
+        if coefficients.shape[3] == 1 and coefficients.shape[2] > _MANY_FUNCTIONS:
+            # Scaling the weights and not the many functions spares a matrix for each state.
+            constant = constant + _dot_line(coefficients, low, high)
+            scaled_weights = (
+                layer.weight.unsqueeze(3) * line.slope.unsqueeze(2) for line in (below, above)
+            )
+            coefficients = _dot_line(coefficients, *scaled_weights).transpose(1, 2)
+            continue
         constant = constant + _times_line(coefficients, low, high).sum(1)
         scaled = _times_line(coefficients, below.slope, above.slope)
         coefficients = layer.multiply_transposed(scaled.flatten(2)).unflatten(2, scaled.shape[2:])
@@ -78,6 +88,13 @@ def _times_line(coefficients: Tensor, below: Tensor, above: Tensor) -> Tensor:
     return coefficients * below.unsqueeze(2) + coefficients.relu() * (above - below).unsqueeze(2)
 
 
+def _dot_line(coefficients: Tensor, below: Tensor, above: Tensor) -> Tensor:
+    """`_times_line` summed over features, as products, for coefficients that all states share."""
+    shared = coefficients.squeeze(3).mT
+    total = shared @ below.flatten(2) + shared.relu() @ (above - below).flatten(2)
+    return total.unflatten(2, below.shape[2:])
+
+
 def _finish(network: Network, bounds: Interval) -> Interval:
     return Interval(*((end.tanh() if network.squash else end).mT for end in bounds))
 
@@ -96,8 +113,9 @@ def crown_ibp(network: Network, box: Box, ibp_weight: Tensor | float = 0.0) -> I
 
 
 def _crown_ranges(network: Network, box: Box, layers: int) -> list[Interval]:
-    intervals: list[Interval] = []
-    for _ in range(layers):
+    # IBP is exact on the first layer.
+    intervals = _propagate(replace(network, layers=network.layers[:1]), box)[:layers]
+    for _ in range(1, layers):
         intervals.append(_substitute_back(network, box, intervals))
     return intervals
 

@@ -82,8 +82,8 @@ def _working_actor(
         if working:
             return working[0]
     # A wrong action says more than the exception that a wrong kind of input caused.
-    wrong = [error for error in errors if error.__cause__ is None]
-    raise (wrong or errors[:: 1 if weights else -1])[0]
+    errors = errors if weights else errors[::-1]
+    raise next((error for error in errors if error.__cause__ is None), errors[0])
 
 
 def _check_no_hidden_state(actor: ExternalActor, x: Tensor) -> None:

@@ -12,8 +12,9 @@ from hypothesis import strategies as st
 
 import sarl_bench
 from sarl_bench.errors import InputError, NotFiniteError, SarlError
-from sarl_bench.policies.agent_file import serialize_agent
+from sarl_bench.policies.agent_file import read_safetensors, serialize_agent
 from sarl_bench.policies.checkpoints import read_checkpoint, read_pickle
+from sarl_bench.policies.loading import read_agent
 
 
 class Trap:
@@ -80,7 +81,7 @@ def test_non_finite_weights_and_newer_formats_are_refused(vanilla):
     Path("nan.safetensors").write_bytes(serialize_agent(agent))
     with pytest.raises(NotFiniteError, match="NaN"):
         sarl_bench.load("nan.safetensors")
-    safetensors.torch.save_file({}, "new.safetensors", {"sarl_bench": '{"format": 2}'})
+    safetensors.torch.save_file({}, "new.safetensors", {"sarl_bench": '{"format": 3}'})
     with pytest.raises(InputError, match="Upgrade"):
         sarl_bench.load("new.safetensors")
 
@@ -118,3 +119,16 @@ def test_a_released_adversary_replays_to_its_published_return(released):
         threat="own",
     )
     assert card.worst_return == pytest.approx(3028, rel=0.03)
+
+
+def test_a_file_of_version_1_opens_whole(vanilla):
+    tensors, metadata = read_safetensors(vanilla)
+    header = json.loads(metadata["sarl_bench"]) | {"format": 1}
+    header.pop("discrete", None)
+    for shape in header["networks"].values():
+        shape.pop("strides", None)
+    safetensors.torch.save_file(tensors, "old.safetensors", {"sarl_bench": json.dumps(header)})
+    Path("new.safetensors").write_bytes(serialize_agent(read_agent(Path("old.safetensors"))))
+    again, new_metadata = read_safetensors(Path("new.safetensors"))
+    torch.testing.assert_close(again, tensors, rtol=0, atol=0)
+    assert json.loads(new_metadata["sarl_bench"])["settings"] == header["settings"]

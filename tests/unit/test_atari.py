@@ -25,10 +25,10 @@ def brief_games(monkeypatch):
 class Squint(torch.nn.Module):
     def __init__(self, rounds):
         super().__init__()
-        self.rounds, self.layer = rounds, torch.nn.Conv2d(1, 4, 84)
+        self.rounds, self.layer = rounds, torch.nn.Linear(84 * 84, 4)
 
     def forward(self, frames):
-        return self.layer((frames * 255).round() if self.rounds else frames).flatten(1)
+        return self.layer(((frames * 255).round() if self.rounds else frames)[:, 0].flatten(1, 2))
 
 
 @pytest.mark.parametrize("game", GAMES)

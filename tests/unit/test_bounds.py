@@ -118,3 +118,11 @@ def test_the_unsigned_step_is_the_papers_langevin_step():
     search = Search(1, "center", temperature=1e-3, signed=False, step_size=0.01)
     expected = box.center + eta * linear.layers[0].weight + (2e-3 * eta).sqrt() * noise[1]
     torch.testing.assert_close(search.maximize(lambda x: linear(x)[..., 0], box, noise), expected)
+
+
+def test_crown_is_the_same_in_either_order_of_its_products(monkeypatch):
+    network = Network.orthogonal([5, 60, 70, 2], 1.0, [torch.Generator().manual_seed(0)])
+    box = Box(torch.randn(1, 4, 5, generator=torch.Generator().manual_seed(1)), torch.tensor(0.1))
+    wide = crown(network, box)
+    monkeypatch.setattr("sarl_bench.perturb.bounds._MANY_FUNCTIONS", 10**9)
+    torch.testing.assert_close(tuple(wide), tuple(crown(network, box)))

@@ -24,7 +24,7 @@ def faraway(env):
 
 @pytest.fixture
 def cluster(tmp_path):
-    options = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": None}
+    options = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(n_workers=0, **options) as scheduler:
         address, workers = scheduler.scheduler_address, {}
         for home in (tmp_path / "first", tmp_path / "second"):

@@ -42,22 +42,22 @@ def results():
     }
 
 
-@pytest.fixture
-def undisturbed(monkeypatch):
-    monkeypatch.setattr(training, "CHECKPOINT_SECONDS", 0)
-    with monkeypatch.context() as elsewhere:
-        elsewhere.setenv("SARL_BENCH_STORE", "other")
-        job("warm-up")
-        elsewhere.setenv("SARL_BENCH_STORE", "another")
+@pytest.fixture(scope="module")
+def undisturbed(tmp_path_factory):
+    """The job's outcome and its seconds, with a checkpoint at every iteration."""
+    folder = tmp_path_factory.mktemp("whole")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(training, "CHECKPOINT_SECONDS", 0)
+        patch.setenv("SARL_BENCH_STORE", str(folder))
         start = time.monotonic()
-        return job("whole"), time.monotonic() - start
+        yield job(folder), time.monotonic() - start
 
 
 def test_killed_at_twenty_random_moments_a_run_loses_nothing(undisturbed, caplog):
     (expected, seconds), rng, finished = undisturbed, random.Random(0), {}
     for _ in range(20):
         child = forked(lambda: job("resumed"))
-        time.sleep(rng.uniform(0, seconds / 7))
+        time.sleep(rng.uniform(0, seconds / 10))
         os.kill(child, signal.SIGKILL)
         os.waitpid(child, 0)
         assert finished.items() <= results().items()

@@ -17,6 +17,16 @@ from sarl_bench.randomness import episode_seeds
 ENV = "InvertedPendulum-v5"
 
 
+@pytest.mark.parametrize("algorithm", ["PPO", "DQN"])
+def test_discrete_choices_equal_the_librarys_own(algorithm):
+    model = getattr(sb3, algorithm)("MlpPolicy", "Acrobot-v1", seed=0)
+    model.save("model")
+    agent, raw = sarl_bench.load("model.zip"), 5 * np.random.default_rng(0).normal(size=(50, 6))
+    expected, _ = model.predict(raw, deterministic=True)
+    assert len(set(expected)) > 1
+    np.testing.assert_array_equal(agent.actor(agent.normalizer(raw)[None])[0].argmax(1), expected)
+
+
 def saved(algorithm, normalize, **options):
     env = DummyVecEnv([lambda: Monitor(gymnasium.make(ENV))])
     env = VecNormalize(env, clip_obs=2.0) if normalize else env
