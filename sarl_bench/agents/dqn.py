@@ -7,6 +7,8 @@ from pydantic import Field
 
 from sarl_bench.agents.adversarial_training import AttackedSometimes, sometimes_attacked
 from sarl_bench.algorithms.dqn import DqnTrainer
+from sarl_bench.algorithms.dqn_imitation import ImitationLearner
+from sarl_bench.algorithms.dqn_learner import DqnLearner
 from sarl_bench.algorithms.dqn_settings import DqnSettings
 from sarl_bench.algorithms.trainer import Preset
 from sarl_bench.attacks.pgd import PGD10, cross_entropy
@@ -51,7 +53,6 @@ _SHORT_ON_VECTORS = _SHORT | {
     "evaluate_every": 4000,
 }
 _KAPPA_ON_VECTORS = {"pgd": 0.002, "convex": 0.0005}
-_WARM_SHARE = 2 / 3
 
 
 class DqnRecipe(DqnSettings, AttackedSometimes, frozen=True):
@@ -62,12 +63,13 @@ class DqnRecipe(DqnSettings, AttackedSometimes, frozen=True):
     warm_share: float = Field(
         default=0.0, ge=0, lt=1, description="Of steps, spent first as a run of plain DQN."
     )
+    imitate: bool = Field(default=False, description="Whether the rest imitates that run's agent.")
 
     def forerunner(self) -> tuple[str, Self] | None:
         """With nothing of the defense left in it, so that it is the very run of `dqn`."""
         if not self.warm_share:
             return None
-        defense = ("regularizer", "kappa", "solver", "attacked_fraction", "warm_share")
+        defense = ("regularizer", "kappa", "solver", "attacked_fraction", "warm_share", "imitate")
         plain = {name: type(self).model_fields[name].default for name in defense}
         return "dqn", self.changed(steps=max(1, round(self.warm_share * self.steps)), **plain)
 
@@ -77,7 +79,8 @@ class DqnRecipe(DqnSettings, AttackedSometimes, frozen=True):
             _, after_fall, last = self.exploration
             steps = max(1, self.steps - first[1].steps)
             settings = self.changed(steps=steps, exploration=(after_fall, after_fall, last))
-        trainer = DqnTrainer(env, settings, seeds, compute)
+        kind = ImitationLearner if first and self.imitate else DqnLearner
+        trainer = DqnTrainer(env, settings, seeds, compute, kind)
         if self.attacked_fraction:
             learner = trainer.learner
             trainer.interference = sometimes_attacked(
@@ -116,7 +119,8 @@ def _defended(env: Environment, preset: Preset, **defense: Any) -> DqnRecipe:
     recipe = dqn(env, preset).changed(**defense)
     if preset == "paper":
         return recipe.changed(exploration_share=0.25)
-    return recipe.changed(steps=round(recipe.steps / _WARM_SHARE), warm_share=_WARM_SHARE)
+    share = 0.8 if env.image else 2 / 3
+    return recipe.changed(steps=round(recipe.steps / share), warm_share=share)
 
 
 def dqn_adv50(env: Environment, preset: Preset = "short") -> DqnRecipe:
@@ -124,10 +128,13 @@ def dqn_adv50(env: Environment, preset: Preset = "short") -> DqnRecipe:
 
 
 def _sa_dqn(env: Environment, preset: Preset, solver: str) -> DqnRecipe:
-    kappa = _KAPPA[env.name] if env.image else _KAPPA_ON_VECTORS[solver]
-    recipe = _defended(env, preset, regularizer="hinge", solver=solver, kappa=kappa)
-    slow_target = (preset, env.name) == ("paper", "roadrunner")
-    return recipe.changed(target_every=32_000) if slow_target else recipe
+    recipe = _defended(env, preset, regularizer="hinge", solver=solver)
+    if preset == "paper":
+        target_every = 32_000 if env.name == "roadrunner" else recipe.target_every
+        return recipe.changed(kappa=_KAPPA[env.name], target_every=target_every)
+    if env.image:
+        return recipe.changed(kappa=1.0, imitate=True)
+    return recipe.changed(kappa=_KAPPA_ON_VECTORS[solver])
 
 
 def sa_dqn_pgd(env: Environment, preset: Preset = "short") -> DqnRecipe:

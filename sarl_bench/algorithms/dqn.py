@@ -26,7 +26,12 @@ _LONGEST_ITERATION = 2000
 
 class DqnTrainer:
     def __init__(
-        self, env: Environment, settings: DqnSettings, seeds: Sequence[int], compute: Compute
+        self,
+        env: Environment,
+        settings: DqnSettings,
+        seeds: Sequence[int],
+        compute: Compute,
+        learner: type[DqnLearner] = DqnLearner,
     ) -> None:
         self._env, self._settings, self._seeds, self._device = env, settings, seeds, compute.device
         slots = settings.simulators
@@ -41,7 +46,7 @@ class DqnTrainer:
             random_play_scales(env) if settings.normalize else unscaled
         )
         streams = Streams(seeds, "weights")
-        self.learner = DqnLearner(env, settings, self._normalizer, streams, compute)
+        self.learner = learner(env, settings, self._normalizer, streams, compute)
         self.growth = torch.zeros((), device=compute.device)
         """The share of the full radius at the current step, for `interference`."""
         self.interference: Callable[[Tensor, Streams], Tensor] | None = None

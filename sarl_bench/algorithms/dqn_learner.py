@@ -9,7 +9,7 @@ from torch.nn.functional import smooth_l1_loss
 
 from sarl_bench.algorithms.adam import Adam, trainable
 from sarl_bench.algorithms.dqn_settings import DqnSettings
-from sarl_bench.algorithms.prioritized_replay import PrioritizedReplay
+from sarl_bench.algorithms.prioritized_replay import Minibatch, PrioritizedReplay
 from sarl_bench.algorithms.ramped_kernel import RampedKernel
 from sarl_bench.compute import Compute
 from sarl_bench.envs.base import Environment
@@ -92,7 +92,7 @@ class DqnLearner:
             given = unfold(network) if self._settings.dueling else network
             for ours, theirs in zip(self.network.parameters(), given.parameters(), strict=True):
                 ours[member] = theirs[0]
-        self.copy_to_target()
+        DqnLearner.copy_to_target(self)
 
     def copy_to_target(self) -> None:
         torch._foreach_copy_(self._target.parameters(), self.network.parameters())
@@ -113,30 +113,39 @@ class DqnLearner:
             | {"loss": self.loss}
         )
 
+    def _penalty(self, form: Form, q: Network, x: Tensor, scores: Tensor, growth: Tensor) -> Tensor:
+        """[members, batch], in defense of the action with the highest of `scores`."""
+        std, ibp_weight = torch.ones_like(scores[:, :1]), growth if form == "mixed" else None
+        return self.regularizer(q, self.box(x, growth), scores, std, ibp_weight)
+
+    def _losses(
+        self, form: Form, q: Network, batch: Minibatch, growth: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """[members, batch] each: what is descended, and what sets a row's priority.
+
+        The target is Algorithm 7's plain maximum, as in the released code.
+        """
+        future = self.as_q(self._target)(self.features(batch.following)).amax(2)
+        x = self.features(batch.observation)
+        values = q(x)
+        taken = values.gather(2, batch.action.unsqueeze(2)).squeeze(2)
+        goal = batch.reward + batch.discount * future
+        error = batch.weight * smooth_l1_loss(taken, goal, reduction="none")
+        if form == "plain":
+            return error, error
+        penalty = self._penalty(form, q, x, values, growth)
+        return error + self._settings.kappa * batch.weight * penalty, error
+
     def _update(self, form: Form, shares: Tensor, now: Tensor) -> tuple[Tensor]:
-        """The target is Algorithm 7's plain maximum, as in the released code."""
-        settings = self._settings
         position, growth = now
         batch = self.replay.sample(shares, beta=0.4 + 0.6 * position)
-        future = self.as_q(self._target)(self.features(batch.following)).amax(2)
-        x, network = self.features(batch.observation), self.network.map(trainable)
+        network = self.network.map(trainable)
         with torch.enable_grad():
-            q = self.as_q(network)
-            values = q(x)
-            taken = values.gather(2, batch.action.unsqueeze(2)).squeeze(2)
-            goal = batch.reward + batch.discount * future
-            losses = error = batch.weight * smooth_l1_loss(taken, goal, reduction="none")
-            if form != "plain":
-                ibp_weight, std = (
-                    growth if form == "mixed" else None,
-                    torch.ones_like(values[:, :1]),
-                )
-                penalty = self.regularizer(q, self.box(x, growth), values, std, ibp_weight)
-                losses = losses + settings.kappa * batch.weight * penalty
+            losses, urgency = self._losses(form, self.as_q(network), batch, growth)
             loss = losses.mean(1)
             gradients = torch.autograd.grad(loss.sum(), network.parameters())
-        rate = settings.lr * (1 - settings.anneal_lr * position)
+        rate = self._settings.lr * (1 - self._settings.anneal_lr * position)
         self._adam.step(gradients, rate.expand(len(loss)))
-        self.replay.reprioritize(batch.rows, error.detach())
+        self.replay.reprioritize(batch.rows, urgency.detach())
         self.loss += loss.detach()
         return (loss.detach(),)
