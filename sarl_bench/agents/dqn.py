@@ -19,6 +19,7 @@ from sarl_bench.errors import InputError
 _KAPPA = {"pong": 0.005, "freeway": 0.005, "bankheist": 0.02, "roadrunner": 0.01}
 _PAPER: dict[str, Any] = {"steps": 6_000_000, "ramp_start": 0.25, "ramp_end": 5.5 / 6}
 _PAPER_GAMES: dict[str, dict[str, Any]] = {"bankheist": {"lr": 1e-5}}
+_FEW_EPISODES = 6
 _SHORT: dict[str, Any] = {
     "init": "kaiming",
     "normalize": True,
@@ -32,7 +33,8 @@ _SHORT: dict[str, Any] = {
     "evaluate_from": 0.6,
 }
 _SHORT_ON_PIXELS = _SHORT | {
-    "steps": 800_000,
+    "steps": 1_000_000,
+    "warm_share": 0.8,
     "channels": (16, 32, 32),
     "hidden": (128,),
     "updates_per_step": 1 / 8,
@@ -40,7 +42,8 @@ _SHORT_ON_PIXELS = _SHORT | {
     "lr": 5e-4,
     "target_every": 500,
     "evaluate_every": 40_000,
-    "evaluation_episodes": 6,
+    # A greedy agent can lose every point from a few of the 30 starts, which few games miss.
+    "evaluation_episodes": 20,
 }
 _SHORT_ON_VECTORS = _SHORT | {
     "steps": 100_000,
@@ -51,6 +54,7 @@ _SHORT_ON_VECTORS = _SHORT | {
     "lr": 1e-3,
     "target_every": 200,
     "evaluate_every": 4000,
+    "evaluation_episodes": _FEW_EPISODES,
 }
 _KAPPA_ON_VECTORS = {"pgd": 0.002, "convex": 0.0005}
 
@@ -66,11 +70,12 @@ class DqnRecipe(DqnSettings, AttackedSometimes, frozen=True):
     imitate: bool = Field(default=False, description="Whether the rest imitates that run's agent.")
 
     def forerunner(self) -> tuple[str, Self] | None:
-        """With nothing of the defense left in it, so that it is the very run of `dqn`."""
+        """With nothing of the defense left in it, so that one run serves every agent."""
         if not self.warm_share:
             return None
         defense = ("regularizer", "kappa", "solver", "attacked_fraction", "warm_share", "imitate")
         plain = {name: type(self).model_fields[name].default for name in defense}
+        plain["evaluation_episodes"] = min(self.evaluation_episodes, _FEW_EPISODES)
         return "dqn", self.changed(steps=max(1, round(self.warm_share * self.steps)), **plain)
 
     def trainer(self, env: Environment, seeds: Sequence[int], compute: Compute) -> DqnTrainer:
@@ -119,8 +124,7 @@ def _defended(env: Environment, preset: Preset, **defense: Any) -> DqnRecipe:
     recipe = dqn(env, preset).changed(**defense)
     if preset == "paper":
         return recipe.changed(exploration_share=0.25)
-    share = 0.8 if env.image else 2 / 3
-    return recipe.changed(steps=round(recipe.steps / share), warm_share=share)
+    return recipe if env.image else recipe.changed(steps=150_000, warm_share=2 / 3)
 
 
 def dqn_adv50(env: Environment, preset: Preset = "short") -> DqnRecipe:
@@ -133,7 +137,7 @@ def _sa_dqn(env: Environment, preset: Preset, solver: str) -> DqnRecipe:
         target_every = 32_000 if env.name == "roadrunner" else recipe.target_every
         return recipe.changed(kappa=_KAPPA[env.name], target_every=target_every)
     if env.image:
-        return recipe.changed(kappa=1.0, imitate=True)
+        return recipe.changed(kappa=1.0, imitate=True, evaluation_episodes=_FEW_EPISODES)
     return recipe.changed(kappa=_KAPPA_ON_VECTORS[solver])
 
 
