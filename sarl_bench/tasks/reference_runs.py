@@ -71,7 +71,7 @@ def _coarse_curve(run: Run) -> pd.DataFrame:
     curve = pd.DataFrame(run.curve, columns=["step", "return"])
     bins = curve["step"] * _CURVE_POINTS // (run.train.recipe.steps + 1)
     labels = {"env": run.train.env, "agent": run.train.agent, "seed": run.task.source.agent.seed}
-    coarse = curve.groupby(bins).mean().round(1).astype({"step": int})
+    coarse = curve.groupby(bins).mean().round().astype(int)
     return coarse.assign(**labels)[[*_KEY, *curve.columns]]
 
 
