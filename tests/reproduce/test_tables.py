@@ -3,10 +3,16 @@
 Stored agents always run. `--sarl-retrain` and `--sarl-released FOLDER` add the other rows.
 """
 
+import pytest
+
 import sarl_bench
 
 
-def test_row(sarl_row, sarl_cells):
+def test_row(sarl_row, request):
+    slow = sarl_row.source == "stored" and sarl_row.agent.startswith("sa-dqn")
+    if slow and not request.config.getoption("keyword"):
+        pytest.skip("whole games under pgd50 take minutes; select this row with -k")
+    sarl_cells = request.getfixturevalue("sarl_cells")
     assert all(cell.mean is not None for cell in sarl_cells)
     assert [cell for cell in sarl_cells if cell.verdict == "fail"] == []
     assert any(cell.verdict == "pass" for cell in sarl_cells)

@@ -8,6 +8,7 @@ from PIL import Image, ImageSequence
 
 import sarl_bench
 from sarl_bench.envs.lookup import get_environment
+from sarl_bench.evaluation.references import References
 
 GAMES = {
     "pong": ("pong", 10),
@@ -75,7 +76,9 @@ def test_without_the_extra_asking_for_pong_says_what_to_install(monkeypatch):
 
 @pytest.mark.usefixtures("brief_games")
 def test_a_module_gets_frames_and_attacks_keep_them_valid():
-    card = sarl_bench.score(Squint(False), "pong", attacks="pgd10", episodes=1, trace="t.npz")
+    card = sarl_bench.score(
+        Squint(False), "pong", attacks="pgd10", episodes=1, trace="t.npz", workers=1
+    )
     trace = np.load("t.npz")
     assert not card.warnings
     assert 0 <= trace["seen"].min() <= trace["seen"].max() <= 1
@@ -85,7 +88,7 @@ def test_a_module_gets_frames_and_attacks_keep_them_valid():
 
 @pytest.mark.usefixtures("brief_games")
 def test_hidden_gradients_on_pixels_are_not_ranked():
-    card = sarl_bench.score(Squint(True), "pong", episodes=1)
+    card = sarl_bench.score(Squint(True), "pong", episodes=1, workers=1)
     assert "hidden gradients on pixels" in card.deviations
     with pytest.raises(sarl_bench.InputError, match="mad attacks continuous actions"):
         sarl_bench.score(Squint(True), "pong", attacks="mad")
@@ -95,8 +98,14 @@ def test_hidden_gradients_on_pixels_are_not_ranked():
 @pytest.mark.parametrize("env", ["pong", "hopper"])
 def test_record_shows_both_sides_moving(env, vanilla):
     agent, attack = (Squint(False), "pgd10") if env == "pong" else (vanilla, "mad")
-    done = sarl_bench.record(agent, env, attack=attack, steps=100)
+    done = sarl_bench.record(agent, env, attack=attack, steps=100, workers=1)
     with Image.open(done.file) as gif:
         first, *_, last = (np.array(f.convert("L"))[30:] for f in ImageSequence.Iterator(gif))
     assert list(done.returns) == ["none", attack]
     assert all(half.any() for half in np.hsplit(first != last, 2))
+
+
+def test_the_stored_sa_dqn_wins_the_first_points_under_attack(monkeypatch):
+    monkeypatch.setattr("sarl_bench.envs.atari._MAX_STEPS", 300)
+    path = References().agent_path("pong", "sa-dqn-convex")
+    assert sarl_bench.score(path, attacks="pgd10", episodes=3, workers=1).worst_return > 1

@@ -79,7 +79,7 @@ def test_reproduce_prints_one_object_and_writes_every_format(cli):
     done = cli(
         "reproduce",
         "--table",
-        4,
+        8,
         "--env",
         "Hopper",
         "--agent",
@@ -90,18 +90,18 @@ def test_reproduce_prints_one_object_and_writes_every_format(cli):
     )
     cells = json.loads(done.stdout)["cells"]
     assert [(c["attack"], c["source"], c["published"]) for c in cells] == [
-        ("sarsa", "stored", 2757.0),
-        ("rs", "stored", 779.4),
+        ("none", "stored", 32.16),
     ]
-    assert list(pd.read_csv("results/table-4.csv")["mean"]) == pytest.approx(
+    assert list(pd.read_csv("results/table-8.csv")["mean"]) == pytest.approx(
         [c["mean"] for c in cells]
     )
     for text in (
         done.stderr,
-        *(Path(f"results/table-4.{kind}").read_text() for kind in ("md", "tex")),
+        *(Path(f"results/table-8.{kind}").read_text() for kind in ("md", "tex")),
+        Path("results/report.html").read_text(),
     ):
-        assert "paper 779" in text
-        assert cells[1]["verdict"] in text
+        assert "paper 32.2" in text
+        assert cells[0]["verdict"] in text
 
 
 def test_the_contributing_guides_defense_reaches_the_leaderboard(cli):

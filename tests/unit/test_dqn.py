@@ -183,7 +183,6 @@ def test_both_solvers_learn_and_beat_dqn_under_attack_and_certified_steps_never_
     assert natural > 300
     for name in ("sa-dqn-pgd", "sa-dqn-convex"):
         path, clean, kept = mean_returns(name)
-        print(name, natural, attacked, clean, kept)
         assert clean > 300
         assert kept > attacked
     agent = sarl_bench.load(path)
@@ -247,10 +246,12 @@ def test_compiled_updates_equal_eager_ones(device, monkeypatch, caplog):
     if device == "cuda" and not torch.cuda.is_available():
         pytest.skip("there is no CUDA device")
     monkeypatch.setattr(Compute, "for_updates", lambda self, _count: self)
-    recipe = settings(env="pong", **NARROW, steps=800, simulators=1, batch_size=4, n_step=2)
+    recipe = settings(env="pong", **NARROW, steps=800, simulators=1, batch_size=4, warm_share=0)
     moved = []
     for compute in (Compute(), Compute(compiled=True, device=device)):
-        run = recipe.changed(adam_eps=1e-4).trainer(get_environment("pong"), [0], compute)
+        run = recipe.changed(adam_eps=1e-4, updates_per_step=0.25).trainer(
+            get_environment("pong"), [0], compute
+        )
         before = torch.cat([p.flatten() for p in run.learner.network.parameters()])
         run.advance(0)
         moved.append(

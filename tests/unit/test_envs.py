@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import sarl_bench
+from sarl_bench.envs.gymnasium_batch import from_gymnasium
 from sarl_bench.envs.lookup import get_environment
 from sarl_bench.envs.scales import fixed_scale
 from sarl_bench.errors import InputError, NotFiniteError
@@ -81,7 +82,10 @@ def test_other_ids_are_gymnasiums_and_borrow_what_fits():
 
 
 @pytest.mark.parametrize(
-    ("name", "message"), [("hoper", "Did you mean 'hopper'"), ("FrozenLake-v1", "flat Box")]
+    ("name", "message"),
+    [
+        ("hoper", "Did you mean 'hopper'"),
+    ],
 )
 def test_unusable_names_are_explained(name, message):
     with pytest.raises(InputError, match=message):
@@ -111,3 +115,13 @@ def test_a_non_finite_observation_is_an_error_or_marks_its_member():
     endless = EndlessRollout(get_environment("hopper"), seeds)
     list(endless.run(lambda _: np.array([0, np.nan]).reshape(2, 1, 1) * np.ones((2, 2, 3)), 3))
     assert endless.faults == {1: "a non-finite action"}
+
+
+def test_an_action_space_that_does_not_fit_is_explained():
+    def make():
+        env = gymnasium.make("CartPole-v1")
+        env.action_space = gymnasium.spaces.MultiBinary(2)
+        return env
+
+    with pytest.raises(InputError, match="Discrete or a flat Box"):
+        from_gymnasium("switches", make)

@@ -63,14 +63,16 @@ def test_a_resumed_run_ends_with_the_same_bytes(agent, env, tmp_path, monkeypatc
     (task,) = training.training_tasks(agent, env, [0, 1], Compute(), small, population=2)
     whole, store, seen = task.run(Store(tmp_path / "a")), Store(tmp_path / "b"), []
 
+    late = 0.85 if "dqn" in agent else 0.5  # past any forerunner
+
     def stop_halfway(done):
-        if done >= 0.8:
+        if done >= late:
             raise StopError
 
     with pytest.raises(StopError):
         task.run(store, stop_halfway)
     resumed = task.run(store, seen.append)
-    assert min(seen) > 0.8
+    assert min(seen) > late
     assert (resumed.agents, resumed.curves) == (whole.agents, whole.curves)
     assert whole.agents[0] != whole.agents[1]
 
