@@ -29,7 +29,8 @@ def seeds_figure(seeds: pd.DataFrame, curves: pd.DataFrame, published: pd.DataFr
         axes.plot(places, papers, "kx", markersize=9, label="the paper's agent")
         axes.set_xticks(places, labels, fontsize=8, rotation=45 * (len(agents) > 3))
         axes.set_title(title, fontsize=10)
-    boxes[0].legend(fontsize=8)
+    boxes[1].sharey(boxes[0])
+    figure.legend(*boxes[0].get_legend_handles_labels(), loc="outside lower left", frameon=False)
     for agent in agents:
         own = curves[curves["agent"] == agent]
         points = own.groupby(own.groupby("seed").cumcount())
