@@ -6,6 +6,7 @@ import os
 import platform
 import warnings
 from collections.abc import Callable, Sequence
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +24,6 @@ Replay = Callable[[Sequence[Tensor]], Sequence[Tensor]]
 
 _CPU_OPTIONS: dict[str, Any] = {
     "cpp.threads": 1,
-    "cpp.use_decompose_tanh": True,
     "cpp.enable_floating_point_contract_flag": "fast",
     # By default CROWN's lines are inlined into every use: four times slower to build and run.
     "realize_opcount_threshold": 12,
@@ -32,6 +32,11 @@ _CPU_OPTIONS: dict[str, Any] = {
     "assert_indirect_indexing": False,
     "aot_inductor.compile_wrapper_opt_level": "O0",
 }
+
+# A minimax fit of tanh(x) / x in x^2, up to where tanh is 1 in single precision.
+_TANH_REACH = 8.0
+_TANH_ABOVE = (1.1475147e-05, 0.00295581082, 0.129303577, 1.0)
+_TANH_BELOW = (2.47324325e-07, 0.000239315365, 0.0238357981, 0.462636119, 1.0)
 
 
 class Kernel:
@@ -117,10 +122,24 @@ def _trace(
     return GraphModule({}, graph), list(inputs)
 
 
+def _rational_tanh(x: Tensor) -> Tensor:
+    """Within 5e-7 of tanh. The compiler's own calls a library, at three times the cost."""
+    x = x.clamp(-_TANH_REACH, _TANH_REACH)
+    square = x * x
+    above, below = (
+        reduce(lambda total, c: total * square + c, rest, first * square + second)
+        for first, second, *rest in (_TANH_ABOVE, _TANH_BELOW)
+    )
+    return x * above / below
+
+
 def _build_for_cpu(graph: GraphModule, held: list[Tensor], arguments: Sequence[Tensor]) -> Replay:
     """Ahead-of-time compilation leaves no Python between the matrix products."""
     from torch._inductor import aoti_compile_and_package, aoti_load_package
 
+    for node in graph.graph.find_nodes(op="call_function", target=torch.ops.aten.tanh.default):
+        node.target = _rational_tanh
+    graph.recompile()
     examples = (*held, *(argument.clone() for argument in arguments))
     layouts = [(example.shape, example.stride(), example.dtype) for example in examples]
     # The code is built for this very processor, and home folders are shared between hosts.

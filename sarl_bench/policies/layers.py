@@ -11,6 +11,15 @@ import torch
 from torch import Tensor
 from torch.nn.functional import conv2d, conv_transpose2d
 
+_FEW_ROWS = 16
+
+
+def _product(matrix: Tensor, columns: Tensor) -> Tensor:
+    """The result keeps the layout of `columns`: few rows multiply many times faster as rows."""
+    if columns.stride(1) == 1 and 1 < columns.shape[2] < _FEW_ROWS:
+        return torch.bmm(columns.mT, matrix.mT).mT
+    return torch.bmm(matrix, columns)
+
 
 @dataclass(frozen=True)
 class Linear:
@@ -24,11 +33,11 @@ class Linear:
 
     def multiply(self, columns: Tensor) -> Tensor:
         """W x."""
-        return torch.bmm(self.weight, columns)
+        return _product(self.weight, columns)
 
     def multiply_transposed(self, columns: Tensor) -> Tensor:
         """W' y, from [members, out, batch] to [members, in, batch]."""
-        return torch.bmm(self.weight.mT, columns)
+        return _product(self.weight.mT, columns)
 
     def offsets(self, outputs: int) -> Tensor:
         """[members, outputs, 1], the bias of each output."""
