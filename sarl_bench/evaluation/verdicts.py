@@ -29,10 +29,6 @@ class Sample(NamedTuple):
     def of(cls, result: Result) -> "Sample":
         return cls(result.mean, result.std, result.episodes)
 
-    @property
-    def variance_of_mean(self) -> float:
-        return self.std**2 / max(self.episodes - 1, 1)
-
 
 class Band(NamedTuple):
     """Where a measurement may fall, around its reference."""
@@ -58,7 +54,10 @@ def episode_band(ours: Sample, theirs: Sample, search_spread: float = 0.0) -> Ba
     Args:
         search_spread: How much a scan's result moves with its critics' seeds. Both sides have it.
     """
-    variance = ours.variance_of_mean + theirs.variance_of_mean + 2 * search_spread**2
+    # Pooled, since two episodes that happen to be equal do not show that there is no spread.
+    squares = ours.episodes * ours.std**2 + theirs.episodes * theirs.std**2
+    pooled = squares / max(ours.episodes + theirs.episodes - 2, 1)
+    variance = pooled * (1 / ours.episodes + 1 / theirs.episodes) + 2 * search_spread**2
     margin = STANDARD_ERRORS * math.sqrt(variance) + RELATIVE_FLOOR * abs(theirs.mean)
     return Band(theirs.mean, margin)
 

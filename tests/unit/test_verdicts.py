@@ -22,6 +22,13 @@ def test_the_episode_band_is_three_standard_errors_and_two_percent():
     assert band == pytest.approx((1000, 3 * 5 + 20))
 
 
+def test_two_games_of_the_same_agent_seldom_leave_the_band_of_twenty():
+    rng = np.random.default_rng(0)
+    games = rng.choice([21.0, 20.0, 19.0], (2000, 22), p=[0.6, 0.3, 0.1])
+    pairs = [[Sample(g.mean(), g.std(), len(g)) for g in np.split(row, [2])] for row in games]
+    assert np.mean([not episode_band(new, old).holds(new.mean) for new, old in pairs]) < 0.01
+
+
 def test_prediction_bands_cover_what_they_claim():
     draws = np.random.default_rng(0).normal(size=(8000, 4))
     misses = np.mean([not prediction_band(row[:3]).holds(row[3]) for row in draws])
