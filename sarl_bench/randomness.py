@@ -35,9 +35,13 @@ class Streams:
         """[members, *shape], standard normal."""
         return torch.stack([torch.randn(shape, generator=g) for g in self.generators])
 
+    def shares(self, *shape: int) -> Tensor:
+        """[members, *shape], uniform on [0, 1)."""
+        return torch.stack([torch.rand(shape, generator=g) for g in self.generators])
+
     def uniform(self, *shape: int) -> Tensor:
         """[members, *shape], uniform on [-1, 1)."""
-        return torch.stack([torch.rand(shape, generator=g) for g in self.generators]) * 2 - 1
+        return self.shares(*shape) * 2 - 1
 
     def integers(self, high: int, *shape: int) -> Tensor:
         """[members, *shape], from 0 to high - 1."""

@@ -9,7 +9,7 @@ from torch import Tensor
 from sarl_bench.algorithms.trainer import Recipe
 from sarl_bench.compute import Compute
 from sarl_bench.kernel import Kernel
-from sarl_bench.perturb.box import Box, uniform_from_normal
+from sarl_bench.perturb.box import Box
 from sarl_bench.perturb.search import Objective, Search
 from sarl_bench.randomness import Streams
 
@@ -35,7 +35,7 @@ def sometimes_attacked(
 
     def attack(x: Tensor, noise: Tensor) -> tuple[Tensor]:
         seen = search.maximize(harm(x), box(x), noise[None, ..., 1:])
-        chosen = (uniform_from_normal(noise[..., :1]) + 1) / 2 <= fraction
+        chosen = torch.special.ndtr(noise[..., :1]) <= fraction
         return (torch.where(chosen, seen, x),)
 
     kernel = Kernel(attack, compute)

@@ -1,6 +1,7 @@
 """DDPG, SA-DDPG and the adversarial-training baselines, with the released code's settings."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import ClassVar
 
 import torch
@@ -45,7 +46,10 @@ class DdpgRecipe(DdpgSettings, AttackedSometimes, frozen=True):
         return trainer
 
     def cost(self, env: Environment) -> float:
-        return 3000 * (1 + 0.4 * bool(self.regularizer) + 0.3 * bool(self.attacked_fraction))
+        sizes = [env.observation_size, *self.hidden, env.action_size]
+        multiplications = self.batch_size * sum(a * b for a, b in pairwise(sizes))
+        plain = 300 + multiplications / 3300
+        return plain * (1 + 0.4 * bool(self.regularizer) + 0.3 * bool(self.attacked_fraction))
 
 
 def _family(env: Environment) -> str:

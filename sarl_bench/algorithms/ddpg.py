@@ -75,10 +75,11 @@ class DdpgTrainer:
             (steps + 1) / (self.iterations * count), settings.ramp_start, settings.ramp_end
         )
         # The newest row has no successor yet, so ages start at 1.
-        share = (streams.uniform(count, settings.batch_size).transpose(0, 1).double() + 1) / 2
+        share = streams.shares(count, settings.batch_size).transpose(0, 1).double()
         ages = 1 + (share * steps.clamp(max=capacity - 1)[:, None, None]).long()
         rows = ((steps[:, None, None] - ages) % capacity).contiguous().to(self._compute.device)
         learner.regularizer.redraw_noise(streams)
+        noises = iter(streams.normal(count, 1, self._env.action_size).transpose(0, 1).numpy())
         seen = torch.zeros(())
 
         def control(moment: Moment) -> Array:
@@ -87,17 +88,17 @@ class DdpgTrainer:
             if now < self._random_steps:
                 return self._random_action(streams)
             seen = self.interference(seen, streams)
-            noise = streams.normal(1, self._env.action_size).numpy()
-            action = learner.actor(seen).cpu().numpy() + ornstein_uhlenbeck(
-                self._drift, moment, noise
-            )
+            drift = ornstein_uhlenbeck(self._drift, moment, next(noises))
+            action = learner.actor(seen).cpu().numpy() + drift
             return action.clip(self._env.action_low, self._env.action_high).astype(np.float32)
 
-        for index, step in enumerate(self._rollout.run(control, count)):
-            outcome = np.dstack([step.action, step.reward, ~step.done])
-            learner.replay[:, now % capacity] = torch.cat([seen, seen.new_tensor(outcome)], 2)[:, 0]
+        played = self._rollout.run(control, count)
+        for step, minibatch, grown in zip(played, rows, growth.tolist(), strict=True):
+            parts = [seen.cpu().numpy()[:, 0], step.action[:, 0], step.reward, ~step.done]
+            row = np.concatenate(parts, 1, dtype=np.float32)
+            learner.replay[:, now % capacity] = torch.from_numpy(row)
             if now >= self._random_steps:
-                learner.learn(rows[index], float(growth[index]))
+                learner.learn(minibatch, grown)
             now += 1
         self._rollout.mark(np.flatnonzero(~learner.loss.isfinite().cpu().numpy()), "loss or bound")
         due = now % settings.evaluate_every < count or iteration == self.iterations - 1
@@ -116,7 +117,7 @@ class DdpgTrainer:
             np.nan_to_num(end, posinf=1, neginf=-1)
             for end in (self._env.action_low, self._env.action_high)
         )
-        share = (streams.uniform(1, self._env.action_size).numpy() + 1) / 2
+        share = streams.shares(1, self._env.action_size).numpy()
         return (low + share * (high - low)).astype(np.float32)
 
     def state(self) -> dict[str, Tensor | Array]:

@@ -80,10 +80,10 @@ class DqnTrainer:
         first = iteration * count
         times = range(first, first + count, slots)
         growths = settings.growth((torch.tensor(times) + slots) / self._total).tolist()
-        chances = (streams.uniform(len(times), slots, 1 + self._env.action_size).numpy() + 1) / 2
+        chances = streams.shares(len(times), slots, 1 + self._env.action_size).numpy()
         # One row from each equal part of the total priority, as in prioritised replay's paper.
         updates = self._updates_by(first + count) - self._updates_by(first)
-        within = (streams.uniform(updates, settings.batch_size).transpose(0, 1).double() + 1) / 2
+        within = streams.shares(updates, settings.batch_size).transpose(0, 1).double()
         shares = (torch.arange(settings.batch_size) + within) / settings.batch_size
         minibatches = iter(shares.contiguous().to(self._device))
         learner.regularizer.redraw_noise(streams)
@@ -93,7 +93,7 @@ class DqnTrainer:
             for update in range(self._updates_by(time), self._updates_by(time + slots)):
                 learner.learn(next(minibatches), time / self._total, growth)
                 if (update + 1) % settings.target_every == 0:
-                    learner.copy_to_target()
+                    learner.refresh_target()
         self._rollout.mark(np.flatnonzero(~learner.loss.isfinite().cpu().numpy()), "loss or bound")
         now = first + count
         due = now % settings.evaluate_every < count and now >= settings.evaluate_from * self._total

@@ -20,7 +20,7 @@ _LEAST_STAKE, _GREATEST_STAKE = 0.05, 0.55
 class ImitationLearner(DqnLearner):
     """The target network stays the inherited one, and teaches on the student's own episodes."""
 
-    def copy_to_target(self) -> None:
+    def refresh_target(self) -> None:
         pass
 
     def _losses(

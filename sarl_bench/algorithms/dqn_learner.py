@@ -69,9 +69,7 @@ class DqnLearner:
             torch.tensor(vector, dtype=torch.float32, device=device)
             for vector in (normalizer.mean, 1 / normalizer.std)
         )
-        self._limits = (
-            (-self._mean * self._gain, (1 - self._mean) * self._gain) if env.image else None
-        )
+        self._limits = normalizer.pixel_limits(device) if env.image else None
         minibatch = torch.empty(members, settings.batch_size, env.observation_size, device=device)
         self.regularizer = Regularizer(settings, minibatch)
         compute = compute.for_updates(round(settings.steps * settings.updates_per_step))
@@ -81,6 +79,7 @@ class DqnLearner:
         return fold(network) if self._settings.dueling else network
 
     def features(self, observation: Tensor) -> Tensor:
+        """The normaliser, on the device and inside the kernel."""
         return (observation - self._mean) * self._gain
 
     def box(self, x: Tensor, growth: Tensor) -> Box:
@@ -92,9 +91,12 @@ class DqnLearner:
             given = unfold(network) if self._settings.dueling else network
             for ours, theirs in zip(self.network.parameters(), given.parameters(), strict=True):
                 ours[member] = theirs[0]
-        DqnLearner.copy_to_target(self)
+        self._copy_to_target()
 
-    def copy_to_target(self) -> None:
+    def refresh_target(self) -> None:
+        self._copy_to_target()
+
+    def _copy_to_target(self) -> None:
         torch._foreach_copy_(self._target.parameters(), self.network.parameters())
 
     def prepare(self) -> None:

@@ -72,8 +72,10 @@ def rs_true(target: Target) -> Adversary:
     return q_adversary(winning_critic(target, "rs-true", true_successor=True))
 
 
-def sarsa(target: Target) -> Adversary:
-    """RS with lambda = 0. The first critic attacks; the others show how much its seed matters."""
+def plain_critic(target: Target) -> Network:
+    """One with lambda = 0. Others are trained beside it, to show how much its seed matters."""
+    if stored := target.agent.feedforward("sarsa"):
+        return stored
     count = _DDPG_SARSA_CRITICS if target.agent.algorithm == "ddpg" else _SARSA_CRITICS
     critics = _critics(target, "sarsa", ((0.0, 0.0),) * count)
 
@@ -82,7 +84,12 @@ def sarsa(target: Target) -> Adversary:
         return {"spread": torch.tensor(means.std(ddof=1))}
 
     target.findings["spread"] = float(target.remember("sarsa", spread)["spread"])
-    return q_adversary(critics.select([0]))
+    return critics.select([0])
+
+
+def sarsa(target: Target) -> Adversary:
+    """RS without its robust term."""
+    return q_adversary(plain_critic(target))
 
 
 def rs_mad(target: Target) -> Adversary:

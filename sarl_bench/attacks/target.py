@@ -63,11 +63,7 @@ class Target:
 
     @property
     def limits(self) -> Limits | None:
-        """Pixels stay between black and white."""
-        if not self.env.image:
-            return None
-        black, white = (np.full(self.env.observation_size, level) for level in (0.0, 1.0))
-        return self.agent.normalizer(black), self.agent.normalizer(white)
+        return self.agent.normalizer.pixel_limits() if self.env.image else None
 
     def player(self, adversary: Adversary | None, *labels: int | str) -> Player:
         noise = generator(self.seed, "noise", *labels)

@@ -30,6 +30,11 @@ class Normalizer:
         scaled = ((observation - self.mean) / self.std).astype(np.float32)
         return torch.from_numpy(scaled.clip(-self.clip, self.clip, out=scaled))
 
+    def pixel_limits(self, device: str = "cpu") -> tuple[Tensor, Tensor]:
+        """The inputs for a black image and for a white one."""
+        black, white = (self(np.full_like(self.mean, level)).to(device) for level in (0, 1))
+        return black, white
+
 
 class RunningMoments:
     """Each member's mean and variance so far, merged a batch at a time (Chan et al., 1979)."""

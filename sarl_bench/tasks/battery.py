@@ -14,8 +14,8 @@ from sarl_bench.tasks.task import step_cost
 _SCAN_COST = {"rs": (250, 90), "rs-true": (250, 100), "rs-mad": (70, 0), "sarsa": (90, 15)}
 _DDPG_SCAN_SECONDS = 2600
 _GAME_STEPS = 2000
-_PIXEL_PASSES = {"pgd10": 4, "pgd50": 18, "worst-action": 5, "corners": 3}
-"""An attacked step on Atari, in unattacked ones."""
+_PIXEL_PASSES = {"pgd10": 10, "pgd50": 50, "worst-action": 12, "corners": 6}
+_PASS_MICROSECONDS, _PASS_MICROSECONDS_A_GAME = 1400, 170
 _BUDGETS = {"search": "search", "director": "director", "sa-rl": "scan", "pa-ad": "scan"}
 
 
@@ -43,8 +43,9 @@ class Battery:
 
     def attack_seconds(self, attack: str, env: Environment) -> float:
         if env.image:
-            passes = self.episodes * _GAME_STEPS * _PIXEL_PASSES.get(attack, 1)
-            return 1 + passes * step_cost(env) / 1e6
+            one_pass = _PASS_MICROSECONDS + _PASS_MICROSECONDS_A_GAME * self.episodes
+            step = self.episodes * step_cost(env) + _PIXEL_PASSES.get(attack, 0) * one_pass
+            return 1 + _GAME_STEPS * step / 1e6
         searched, fixed = _SCAN_COST.get(attack, (0, 0))
         if attack in _BUDGETS:
             searched = 1200 * thousands_of_steps(env, _BUDGETS[attack]) // env.max_steps

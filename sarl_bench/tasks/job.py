@@ -13,6 +13,14 @@ Finished = Generator[tuple[Task[Any], Any], None, None]
 """What an executor yields as it empties a queue that may grow: tasks with outcomes or errors."""
 
 
+def attempt(task: Task[Any], store: Store, progress: Progress) -> Any:
+    """The outcome, or an error for the user; other tasks go on after one."""
+    try:
+        return task.run(store, progress)
+    except SarlError as error:
+        return error
+
+
 class Job(NamedTuple):
     task: Task[Any]
     registered: list[dict[str, Callable[..., Any]]]
@@ -22,10 +30,6 @@ class Job(NamedTuple):
         return cls(task, [dict(registry.added) for registry in REGISTRIES])
 
     def run(self, store: Store, progress: Progress = lambda _done: None) -> Any:
-        """The outcome, or an error for the user; other tasks go on after one."""
         for registry, added in zip(REGISTRIES, self.registered, strict=True):
             registry.added.update(added)
-        try:
-            return self.task.run(store, progress)
-        except SarlError as error:
-            return error
+        return attempt(self.task, store, progress)

@@ -1,19 +1,19 @@
 """Training and attacking the seeds that `reference_results/` records."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from sarl_bench.attacks.robust_sarsa import winning_critic
+from sarl_bench.attacks.robust_sarsa import plain_critic, winning_critic
 from sarl_bench.errors import InputError
 from sarl_bench.evaluation.certificates import paper_method
 from sarl_bench.evaluation.references import FORMAT_VERSION, References
 from sarl_bench.evaluation.results import Scores
 from sarl_bench.files import write_atomically
-from sarl_bench.policies.agent_file import serialize_agent
+from sarl_bench.policies.agent_file import read_agent_file, serialize_agent
 from sarl_bench.registry import BEST, PAPER_ATTACKS, PAPER_DQN_ATTACKS
 from sarl_bench.tasks.battery import Battery
 from sarl_bench.tasks.fingerprint import code_digest, library_versions
@@ -55,13 +55,15 @@ def _row(train: TrainTask, task: ScoreTask, scores: Scores) -> dict[str, Any]:
 
 
 def _shipped_file(runner: Runner, task: ScoreTask, scores: Scores) -> bytes:
-    """The agent as it was scored, with its winning Robust Sarsa critic if it has one."""
+    """The agent as it was scored, with the critics of its Sarsa attacks if it met them."""
     agent = task.source.agent
     if not agent.discrete:
         mad_weight = scores.result("rs-mad").findings["mad_weight"]
+        target = task.target(runner.store)
+        critics = {"rs": winning_critic(target), "sarsa": plain_critic(target)}
         agent = replace(
             agent,
-            networks={**agent.networks, "rs": winning_critic(task.target(runner.store))},
+            networks={**agent.networks, **critics},
             settings={**agent.settings, "mad_weight": mad_weight},
         )
     return serialize_agent(agent, compact=True)
@@ -86,6 +88,13 @@ def _merge(path: Path, new: pd.DataFrame) -> pd.DataFrame:
     return table
 
 
+def most_typical(seeds: pd.DataFrame, at_hand: Collection[int | None]) -> int:
+    """Of the seeds whose agents are at hand, the nearest in rank to the lower median."""
+    ranked = seeds.sort_values(BEST, kind="stable")["seed"].tolist()
+    middle = (len(ranked) - 1) // 2
+    return int(min(set(ranked) & set(at_hand), key=lambda s: (abs(ranked.index(s) - middle), s)))
+
+
 def add_references(
     runner: Runner, references: References, trainings: Sequence[TrainTask]
 ) -> list[dict[str, Any]]:
@@ -101,10 +110,14 @@ def add_references(
     rows = [_row(run.train, run.task, run.scores) for run in runs]
     table = _merge(references.measured_path, pd.DataFrame(rows))
     for (env, agent), seeds in table.groupby(["env", "agent"]):
-        median = seeds.sort_values(BEST)["seed"].iloc[(len(seeds) - 1) // 2]
-        for run in runs:
-            if (run.train.env, run.train.agent, run.task.source.agent.seed) == (env, agent, median):
-                path = references.agent_path(run.train.env, run.train.agent)
-                write_atomically(path, _shipped_file(runner, run.task, run.scores))
+        path = references.agent_path(str(env), str(agent))
+        new = {
+            run.task.source.agent.seed: run
+            for run in runs
+            if (run.train.env, run.train.agent) == (env, agent)
+        }
+        kept = [read_agent_file(path).seed] if new and path.exists() else []
+        if new and (run := new.get(most_typical(seeds, [*kept, *new]))):
+            write_atomically(path, _shipped_file(runner, run.task, run.scores))
     _merge(references.curves_path, pd.concat(map(_coarse_curve, runs)))
     return rows

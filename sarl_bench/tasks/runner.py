@@ -12,7 +12,7 @@ import torch
 from sarl_bench.compute import Compute, DeviceChoice, compiler_available
 from sarl_bench.errors import InputError, SarlError
 from sarl_bench.tasks.cluster import check_installed, on_cluster
-from sarl_bench.tasks.job import Finished, Job
+from sarl_bench.tasks.job import Finished, attempt
 from sarl_bench.tasks.pool import in_pool
 from sarl_bench.tasks.progress import Display
 from sarl_bench.tasks.store import Store
@@ -116,7 +116,4 @@ class Runner:
     def _here(self, store: Store, queue: list[Task[Any]], display: Display) -> Finished:
         while queue:
             task = queue.pop(0)
-            yield (
-                task,
-                Job.of(self._with_threads(task, 1)).run(store, partial(display.update, task)),
-            )
+            yield task, attempt(self._with_threads(task, 1), store, partial(display.update, task))

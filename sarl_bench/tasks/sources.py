@@ -37,7 +37,7 @@ class Source:
 
     @classmethod
     def from_file(cls, path: Path, stored_critic: bool = False) -> Self:
-        """A bundled Robust Sarsa critic is used only on request: its author chose it."""
+        """Bundled Sarsa critics are used only on request: the agent's author chose them."""
         agent = read_agent(path)
         digest = "".join(map(file_digest, (path, *agent.companions)))
         if agent.companions:
@@ -67,7 +67,8 @@ class Source:
 
 
 def _without_critic(agent: Agent) -> Agent:
-    return replace(agent, networks={k: n for k, n in agent.networks.items() if k != "rs"})
+    own = {name: n for name, n in agent.networks.items() if name not in ("rs", "sarsa")}
+    return replace(agent, networks=own)
 
 
 def resolve(agent: AgentLike, env: str | None) -> list[Source]:

@@ -1,0 +1,40 @@
+from dataclasses import replace
+
+import pandas as pd
+import pytest
+
+import sarl_bench
+from sarl_bench.evaluation.cells import Row, blank_cells
+from sarl_bench.evaluation.references import References
+from sarl_bench.policies.agent_file import read_agent_file
+from sarl_bench.registry import AGENTS
+from sarl_bench.tasks import reference_runs
+from sarl_bench.tasks.reproduction import fill_stored
+from sarl_bench.tasks.runner import Runner
+
+
+@pytest.mark.parametrize(("at_hand", "chosen"), [([0, 1, 2, 3, 4], 3), ([0, 1, 4], 4), ([2], 2)])
+def test_the_shipped_seed_is_the_nearest_to_the_median(at_hand, chosen):
+    seeds = pd.DataFrame({"seed": [0, 1, 2, 3, 4], "best": [10, 90, 20, 50, 60]})
+    assert reference_runs.most_typical(seeds, at_hand) == chosen
+
+
+def test_added_seeds_keep_the_old_ones_and_a_stored_agent_trains_no_critic(tmp_path, monkeypatch):
+    brief = sarl_bench.recipe("ppo", "hopper").changed(steps=2048, epochs=1)
+    monkeypatch.setitem(AGENTS.added, "ppo", lambda _env: brief)
+    full = reference_runs.reference_battery
+    monkeypatch.setattr(
+        reference_runs, "reference_battery", lambda t: replace(full(t), episodes=5, budget=0.01)
+    )
+    monkeypatch.setattr("sarl_bench.attacks.robust_sarsa.GRID", ((0.1, 1.0),))
+    monkeypatch.setattr("sarl_bench.attacks.robust_sarsa._CRITIC_ROUNDS", ((1, 2),))
+    rows = [sarl_bench.references("ppo", "hopper", seed=s, workers=1, out=tmp_path) for s in (0, 1)]
+    references, row = References(tmp_path), Row("stored", "hopper", "ppo")
+    assert references.measured["best"].tolist() == [new["best"] for (new,) in rows]
+    shipped = read_agent_file(references.agent_path("hopper", "ppo"))
+    assert shipped.seed == references.measured["best"].idxmin()
+
+    monkeypatch.delattr("sarl_bench.attacks.robust_sarsa.train_critics")
+    cells = fill_stored(Runner(workers=1), references, {row: blank_cells(references, 4, row)})
+    assert {cell.attack for cell in cells} >= {"sarsa", "rs"}
+    assert all(cell.verdict in ("pass", "inconclusive") for cell in cells)
