@@ -40,6 +40,8 @@ class Display:
                 self._console.print(f"  {_clock(self._estimates[task.key])}  {task.label}")
             if later_seconds:
                 self._console.print(f"  {_clock(later_seconds)}  then attack what was trained")
+            if any(task.kind == "train" and not task.compute.compiled for task in tasks):
+                self._console.print("With g++ on the path, training is several times faster.")
 
     def __enter__(self) -> Self:
         self._bar.start()
