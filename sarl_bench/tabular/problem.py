@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import reprlib
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -23,6 +24,16 @@ def _check_sums(sums: Array, describe: Sequence[Sequence[str]], what: str) -> No
     for index in np.argwhere(~(np.abs(sums - 1) <= _TOLERANCE))[:1]:
         entry = ", action ".join(names[i] for names, i in zip(describe, index, strict=True))
         raise InputError(f"The {what} of state {entry} sum to {sums[tuple(index)]:.6g}, not 1.")
+
+
+def _check_complete(counts: Array, states: Sequence[str], actions: Sequence[str]) -> None:
+    """A gap is most often a name typed in two ways, so the names are quoted."""
+    for state, action in np.argwhere(counts.reshape(len(states), -1) == 0)[:1]:
+        raise InputError(
+            f"State {states[state]!r} has no transition for action {actions[action]!r}, and every "
+            f"state needs every action. Add it, or check the spelling: the states are "
+            f"{reprlib.repr(states)} and the actions {reprlib.repr(actions)}."
+        )
 
 
 @dataclass(frozen=True)
@@ -71,6 +82,7 @@ class Problem:
             raise InputError(f"The transition {list(rows[bad])} has a bad probability or reward.")
         pairs = [states[str(s)] * len(actions) + actions[str(a)] for s, a, *_ in rows]
         shape = len(states) * len(actions), len(states)
+        _check_complete(np.bincount(pairs, minlength=shape[0]), list(states), list(actions))
         sums = np.bincount(pairs, chance, shape[0])
         _check_sums(sums.reshape(len(states), -1), [list(states), list(actions)], "probabilities")
         chance /= sums[pairs]
@@ -118,6 +130,6 @@ def _perturbation_sets(
             )
         for name in (str(state), *names):
             if name not in states:
-                raise InputError(f"The perturbations of {state} name the unknown state {name}.")
+                raise InputError(f"The perturbations of {state} name the unknown state {name!r}.")
         sets[states[str(state)]] = [states[name] for name in names]
     return sets

@@ -30,8 +30,11 @@ def _policy(problem: Problem, choices: dict[str, str | dict[str, float]]) -> Arr
     policy = np.zeros(problem.rewards.shape)
     for state, choice in choices.items():
         for action, chance in ({choice: 1.0} if isinstance(choice, str) else choice).items():
-            if state not in states or action not in actions:
-                raise InputError(f"A policy names an unknown state or action: {state}, {action}.")
+            for kind, name, known in (("state", state, states), ("action", action, actions)):
+                if name not in known:
+                    raise InputError(
+                        f"A policy names the {kind} {name!r}, which no transition has."
+                    )
             policy[states[state], actions[action]] = chance
     return problem.checked_policy(policy)
 

@@ -106,7 +106,9 @@ def test_a_toy_text_task_has_its_known_optimum():
     [
         ({"gamma": 1}, "gamma is 1"),
         ({"perturbations": {"b": []}}, "set of state b is empty"),
-        ({"perturbations": {"b": ["c"]}}, "unknown state c"),
+        ({"perturbations": {"b": ["c"]}}, "unknown state 'c'"),
+        ({"transitions": [["a", "Go ", "b", 1, 0], ["b", "go", "a", 1, 0]]}, "'Go ', 'go'"),
+        ({"policies": [{"a": "run"}]}, "action 'run'"),
         ({"transitions": [["a", "go", "a", 0.9, 0]]}, "state a, action go sum to 0.9"),
         ({"transitions": [["a", "go", "a", -1, 0]]}, "bad probability"),
         ({"transitions": [["a", "go"]]}, "transitions"),
