@@ -49,7 +49,7 @@ class Band(NamedTuple):
 
 
 def episode_band(ours: Sample, theirs: Sample, search_spread: float = 0.0) -> Band:
-    """For one agent attacked twice: 3 combined standard errors plus 2%.
+    """For one agent attacked twice: 3 pooled standard errors plus 2%.
 
     Args:
         search_spread: How much a scan's result moves with its critics' seeds. Both sides have it.
