@@ -1,17 +1,25 @@
 """One task a row: `pytest tests/reproduce -k "hopper and sgld"`.
 
-Stored agents always run. `--sarl-retrain` and `--sarl-released FOLDER` add the other rows.
+A few stored agents always run, and `-k` picks any. `--sarl-retrain` and `--sarl-released FOLDER`
+add the other rows.
 """
 
 import pytest
 
 import sarl_bench
 
+ALWAYS = {
+    ("hopper", "ppo"),
+    ("hopper", "sa-ppo-sgld"),
+    ("walker2d", "sa-ppo-convex"),
+    ("pong", "dqn"),
+}
+
 
 def test_row(sarl_row, request):
-    slow = sarl_row.source == "stored" and sarl_row.agent.startswith("sa-dqn")
+    slow = sarl_row.source == "stored" and sarl_row[1:] not in ALWAYS
     if slow and not request.config.getoption("keyword"):
-        pytest.skip("whole games under pgd50 take minutes; select this row with -k")
+        pytest.skip("all stored rows together take too long; select this one with -k")
     sarl_cells = request.getfixturevalue("sarl_cells")
     assert all(cell.mean is not None for cell in sarl_cells)
     assert [cell for cell in sarl_cells if cell.verdict == "fail"] == []

@@ -6,9 +6,11 @@ import pytest
 import sarl_bench
 from sarl_bench.evaluation.cells import Row, blank_cells
 from sarl_bench.evaluation.references import References
+from sarl_bench.files import file_digest
 from sarl_bench.policies.agent_file import read_agent_file
 from sarl_bench.registry import AGENTS
 from sarl_bench.tasks import reference_runs
+from sarl_bench.tasks.entries import shipped_entries
 from sarl_bench.tasks.reproduction import fill_stored
 from sarl_bench.tasks.runner import Runner
 
@@ -38,3 +40,17 @@ def test_added_seeds_keep_the_old_ones_and_a_stored_agent_trains_no_critic(tmp_p
     cells = fill_stored(Runner(workers=1), references, {row: blank_cells(references, 4, row)})
     assert {cell.attack for cell in cells} >= {"sarsa", "rs"}
     assert all(cell.verdict in ("pass", "inconclusive") for cell in cells)
+
+
+def test_each_stored_method_ships_one_of_its_seeds_and_entries_match_the_files():
+    references = References()
+    paths = []
+    for (env, name), seeds in references.measured.groupby(["env", "agent"]):
+        paths.append(references.agent_path(env, name))
+        agent = read_agent_file(paths[-1])
+        assert (agent.env, agent.name) == (env, name)
+        assert agent.seed in set(seeds["seed"])
+    assert sum(path.stat().st_size for path in paths) < 50e6
+    ours = [card for card in shipped_entries() if card.name.endswith("(ours)")]
+    assert ours
+    assert {card.seeds[0].sha256 for card in ours} <= set(map(file_digest, paths))
