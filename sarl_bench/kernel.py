@@ -133,13 +133,23 @@ def _rational_tanh(x: Tensor) -> Tensor:
     return x * above / below
 
 
+def _inline_tanh(module: GraphModule) -> None:
+    """Its arithmetic goes into the graph, and so into the name of the cached kernel."""
+    graph = module.graph
+    for node in graph.find_nodes(op="call_function", target=torch.ops.aten.tanh.default):
+        with graph.inserting_before(node):
+            symbol: Any = torch.fx.Proxy(node.args[0])
+            result: Any = _rational_tanh(symbol)
+        node.replace_all_uses_with(result.node)
+        graph.erase_node(node)
+    module.recompile()
+
+
 def _build_for_cpu(graph: GraphModule, held: list[Tensor], arguments: Sequence[Tensor]) -> Replay:
     """Ahead-of-time compilation leaves no Python between the matrix products."""
     from torch._inductor import aoti_compile_and_package, aoti_load_package
 
-    for node in graph.graph.find_nodes(op="call_function", target=torch.ops.aten.tanh.default):
-        node.target = _rational_tanh
-    graph.recompile()
+    _inline_tanh(graph)
     examples = (*held, *(argument.clone() for argument in arguments))
     layouts = [(example.shape, example.stride(), example.dtype) for example in examples]
     # The code is built for this very processor, and home folders are shared between hosts.
