@@ -101,7 +101,8 @@ def scaling():
     train = "train ppo hopper --workers 1"
     for what, line, amount in (
         ("seeds", f"{train} --steps 4096 --seeds", 2),
-        ("steps", f"{train} --steps", 4096),
+        # Both runs are long enough to compile, since the compiler has memory of its own.
+        ("steps", f"{train} --steps", 40960),
         ("episodes", "score AGENT --attacks none --workers 1 --episodes", 50),
     ):
         yield (small := measure(f"{amount} {what}", "command", f"{line} {amount}", unit="s"))
@@ -122,6 +123,8 @@ def scaling():
 
 def start_up():
     for line, limit in (("--help", 0.5), ("list", 0.5), ("score AGENT --attacks none", 8)):
+        # nox installs no bytecode, unlike pip, so the first run has to write it.
+        measure(line, "command", line)
         yield measure(line, "command", line, unit="s", targets={"limit": limit})
 
 
