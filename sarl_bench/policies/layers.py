@@ -15,7 +15,7 @@ _FEW_ROWS = 16
 
 
 def _product(matrix: Tensor, columns: Tensor) -> Tensor:
-    """The result keeps the layout of `columns`: few rows multiply many times faster as rows."""
+    """A few rows that are contiguous multiply several times faster as rows than as columns."""
     if columns.stride(1) == 1 and 1 < columns.shape[2] < _FEW_ROWS:
         return torch.bmm(columns.mT, matrix.mT).mT
     return torch.bmm(matrix, columns)
