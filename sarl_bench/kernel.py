@@ -6,7 +6,6 @@ import os
 import platform
 import warnings
 from collections.abc import Callable, Sequence
-from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +18,7 @@ from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_mod
 
 from sarl_bench.compute import Compute
 from sarl_bench.errors import InputError
+from sarl_bench.rational_tanh import inline_tanh
 
 Replay = Callable[[Sequence[Tensor]], Sequence[Tensor]]
 
@@ -32,11 +32,6 @@ _CPU_OPTIONS: dict[str, Any] = {
     "assert_indirect_indexing": False,
     "aot_inductor.compile_wrapper_opt_level": "O0",
 }
-
-# A minimax fit of tanh(x) / x in x^2, up to where tanh is 1 in single precision.
-_TANH_REACH = 8.0
-_TANH_ABOVE = (1.1475147e-05, 0.00295581082, 0.129303577, 1.0)
-_TANH_BELOW = (2.47324325e-07, 0.000239315365, 0.0238357981, 0.462636119, 1.0)
 
 
 class Kernel:
@@ -122,34 +117,11 @@ def _trace(
     return GraphModule({}, graph), list(inputs)
 
 
-def _rational_tanh(x: Tensor) -> Tensor:
-    """Within 5e-7 of tanh. The compiler's own calls a library, at three times the cost."""
-    x = x.clamp(-_TANH_REACH, _TANH_REACH)
-    square = x * x
-    above, below = (
-        reduce(lambda total, c: total * square + c, rest, first * square + second)
-        for first, second, *rest in (_TANH_ABOVE, _TANH_BELOW)
-    )
-    return x * above / below
-
-
-def _inline_tanh(module: GraphModule) -> None:
-    """Its arithmetic goes into the graph, and so into the name of the cached kernel."""
-    graph = module.graph
-    for node in graph.find_nodes(op="call_function", target=torch.ops.aten.tanh.default):
-        with graph.inserting_before(node):
-            symbol: Any = torch.fx.Proxy(node.args[0])
-            result: Any = _rational_tanh(symbol)
-        node.replace_all_uses_with(result.node)
-        graph.erase_node(node)
-    module.recompile()
-
-
 def _build_for_cpu(graph: GraphModule, held: list[Tensor], arguments: Sequence[Tensor]) -> Replay:
     """Ahead-of-time compilation leaves no Python between the matrix products."""
     from torch._inductor import aoti_compile_and_package, aoti_load_package
 
-    _inline_tanh(graph)
+    inline_tanh(graph)
     examples = (*held, *(argument.clone() for argument in arguments))
     layouts = [(example.shape, example.stride(), example.dtype) for example in examples]
     # The code is built for this very processor, and home folders are shared between hosts.

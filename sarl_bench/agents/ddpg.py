@@ -48,6 +48,7 @@ class DdpgRecipe(DdpgSettings, AttackedSometimes, frozen=True):
     def cost(self, env: Environment) -> float:
         sizes = [env.observation_size, *self.hidden, env.action_size]
         multiplications = self.batch_size * sum(a * b for a, b in pairwise(sizes))
+        # The loop's own microseconds, and an update's ten passes through such a network.
         plain = 300 + multiplications / 3300
         return plain * (1 + 0.4 * bool(self.regularizer) + 0.3 * bool(self.attacked_fraction))
 

@@ -15,6 +15,7 @@ _SCAN_COST = {"rs": (250, 90), "rs-true": (250, 100), "rs-mad": (70, 0), "sarsa"
 _DDPG_SCAN_SECONDS = 2600
 _GAME_STEPS = 2000
 _PIXEL_PASSES = {"pgd10": 10, "pgd50": 50, "worst-action": 12, "corners": 6}
+"""Forward and backward passes through the network in an attacked step."""
 _PASS_MICROSECONDS, _PASS_MICROSECONDS_A_GAME = 1400, 170
 _BUDGETS = {"search": "search", "director": "director", "sa-rl": "scan", "pa-ad": "scan"}
 

@@ -1,5 +1,6 @@
 """Training and attacking the seeds that `reference_results/` records."""
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -109,15 +110,13 @@ def add_references(
     runs = train_and_attack(runner, plan, compact=True)
     rows = [_row(run.train, run.task, run.scores) for run in runs]
     table = _merge(references.measured_path, pd.DataFrame(rows))
-    for (env, agent), seeds in table.groupby(["env", "agent"]):
-        path = references.agent_path(str(env), str(agent))
-        new = {
-            run.task.source.agent.seed: run
-            for run in runs
-            if (run.train.env, run.train.agent) == (env, agent)
-        }
-        kept = [read_agent_file(path).seed] if new and path.exists() else []
-        if new and (run := new.get(most_typical(seeds, [*kept, *new]))):
-            write_atomically(path, _shipped_file(runner, run.task, run.scores))
+    methods: dict[tuple[str, str], dict[int | None, Run]] = defaultdict(dict)
+    for run in runs:
+        methods[run.train.env, run.train.agent][run.task.source.agent.seed] = run
+    for method, new in methods.items():
+        path, seeds = references.agent_path(*method), table.groupby(_KEY[:2]).get_group(method)
+        kept = [read_agent_file(path).seed] if path.exists() else []
+        if chosen := new.get(most_typical(seeds, [*kept, *new])):
+            write_atomically(path, _shipped_file(runner, chosen.task, chosen.scores))
     _merge(references.curves_path, pd.concat(map(_coarse_curve, runs)))
     return rows

@@ -15,7 +15,8 @@ import sarl_bench
 from sarl_bench.compute import Compute, compiler_available
 from sarl_bench.envs.lookup import get_environment
 from sarl_bench.errors import InputError, NotFiniteError
-from sarl_bench.kernel import Kernel, _rational_tanh
+from sarl_bench.kernel import Kernel
+from sarl_bench.rational_tanh import rational_tanh
 from sarl_bench.registry import AGENTS
 from sarl_bench.tasks import training
 from sarl_bench.tasks.store import Store
@@ -213,8 +214,8 @@ def test_compiled_updates_equal_eager_ones(agent, device, monkeypatch, caplog):
 
 def test_the_compiled_tanh_is_tanh():
     x = torch.cat([torch.linspace(-12, 12, 100_001), torch.tensor([-1e30, 1e-30, torch.inf])])
-    assert (_rational_tanh(x) - x.double().tanh()).abs().max() < 5e-7
-    assert _rational_tanh(torch.tensor(torch.nan)).isnan()
+    assert (rational_tanh(x) - x.double().tanh()).abs().max() < 5e-7
+    assert rational_tanh(torch.tensor(torch.nan)).isnan()
 
 
 def test_an_update_that_branches_on_data_runs_uncompiled(caplog):
