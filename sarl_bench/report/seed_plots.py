@@ -18,6 +18,7 @@ def seeds_figure(seeds: pd.DataFrame, curves: pd.DataFrame, published: pd.DataFr
     """
     figure = Figure((11, 3.6), layout="constrained")
     *boxes, learning = figure.subplots(1, 3, width_ratios=[1, 1, 1.3])
+    boxes[1].sharey(boxes[0])
     agents = list(dict.fromkeys(seeds["agent"]))
     for axes, (column, title) in zip(boxes, _PANELS.items(), strict=True):
         values = [seeds.loc[seeds["agent"] == agent, column] for agent in agents]
@@ -29,7 +30,6 @@ def seeds_figure(seeds: pd.DataFrame, curves: pd.DataFrame, published: pd.DataFr
         axes.plot(places, papers, "kx", markersize=9, label="the paper's agent")
         axes.set_xticks(places, labels, fontsize=8, rotation=45 * (len(agents) > 3))
         axes.set_title(title, fontsize=10)
-    boxes[1].sharey(boxes[0])
     figure.legend(*boxes[0].get_legend_handles_labels(), loc="outside lower left", frameon=False)
     for agent in agents:
         own = curves[curves["agent"] == agent]
@@ -39,5 +39,6 @@ def seeds_figure(seeds: pd.DataFrame, curves: pd.DataFrame, published: pd.DataFr
         learning.fill_between(steps, returns.quantile(0.25), returns.quantile(0.75), alpha=0.2)
     learning.set_title("training return: median and middle half", fontsize=10)
     learning.set_xlabel("million steps")
-    learning.legend(fontsize=8)
+    lines = learning.get_legend_handles_labels()
+    figure.legend(*lines, loc="outside lower right", ncols=len(agents), frameon=False, fontsize=8)
     return figure

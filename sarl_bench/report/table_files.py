@@ -9,6 +9,10 @@ from sarl_bench.report.layout import LEGEND, Grid, cell_lines, grids
 from sarl_bench.report.spreadsheet import to_csv
 
 _TEX = str.maketrans({"±": r"$\pm$", "[": "{[}", "]": "{]}"} | {c: "\\" + c for c in "_%&#"})
+_SHRINK_TO_FIT = (
+    r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+    r"\resizebox*{!}{\ifdim\totalheight>.85\textheight.85\textheight\else\totalheight\fi}{%",
+)
 
 
 def _body(grid: Grid) -> list[list[list[str]]]:
@@ -31,13 +35,13 @@ def latex(grid: Grid) -> str:
     """A table environment that needs the graphicx package."""
 
     def stack(lines: list[str]) -> str:
-        return r"\shortstack{" + r" \\ ".join(line.translate(_TEX) for line in lines) + "}"
+        return r"\shortstack{\strut " + r" \\ ".join(line.translate(_TEX) for line in lines) + "}"
 
     rows = [" & ".join(map(stack, row)) + r" \\ \hline" for row in _body(grid)]
-    caption = f"{grid.title}. {LEGEND}".translate(_TEX)
-    opening = [r"\begin{table}", rf"\caption{{{caption}}}", r"\resizebox{\linewidth}{!}{%"]
+    caption = f"After the paper's {grid.title}. {LEGEND}".translate(_TEX)
+    opening = [r"\begin{table}\centering", rf"\caption{{{caption}}}", *_SHRINK_TO_FIT]
     opening.append(rf"\begin{{tabular}}{{ll{'c' * len(grid.columns)}}} \hline")
-    return "\n".join([*opening, *rows, r"\end{tabular}}", r"\end{table}", ""])
+    return "\n".join([*opening, *rows, r"\end{tabular}}}", r"\end{table}", ""])
 
 
 def write_tables(cells: Sequence[Cell], folder: Path) -> list[Path]:

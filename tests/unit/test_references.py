@@ -9,6 +9,7 @@ from sarl_bench.evaluation.references import References
 from sarl_bench.files import file_digest
 from sarl_bench.policies.agent_file import read_agent_file
 from sarl_bench.registry import AGENTS
+from sarl_bench.report.seed_plots import seeds_figure
 from sarl_bench.tasks import reference_runs
 from sarl_bench.tasks.entries import shipped_entries
 from sarl_bench.tasks.reproduction import fill_stored
@@ -54,3 +55,12 @@ def test_each_stored_method_ships_one_of_its_seeds_and_entries_match_the_files()
     ours = [card for card in shipped_entries() if card.name.endswith("(ours)")]
     assert ours
     assert {card.seeds[0].sha256 for card in ours} <= set(map(file_digest, paths))
+
+
+def test_the_box_plots_hide_no_seed():
+    references = References()
+    for env, seeds in references.measured.groupby("env"):
+        curves = references.curves.query("env == @env")
+        for axes in seeds_figure(seeds, curves, references.headlines(env)).axes[:2]:
+            low, high = axes.get_ylim()
+            assert low < seeds["best"].min() <= seeds["none"].max() < high, env
