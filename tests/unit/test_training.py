@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -93,7 +94,9 @@ def test_a_stopped_command_resumes_to_the_same_agents(stop, tmp_path, monkeypatc
         *map(str, command),
         "a",
     ]
-    victim = subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True)
+    # A shell's background jobs ignore SIGINT, and so would their children.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    victim = subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True, preexec_fn=heed)
     while not list(tmp_path.glob("store/train/*.tensors")):
         assert victim.poll() is None
         time.sleep(0.02)
