@@ -155,9 +155,7 @@ def judge_stored(references: References, cell: Cell, scores: Scores, seed: int |
     else:
         band = metric_band(cell.metric, float(before[cell.column]))
     broken = _broken(references, cell, band.reference, before["none"])
-    episodes = scores.result("none").episodes
-    note = f"seed {seed}, {episodes} episodes" + ", stored critic" * (cell.attack in _TUNED)
-    return cell.judged(band, judge(_sample(cell).mean, band, broken), note)
+    return cell.judged(band, judge(_sample(cell).mean, band, broken), cell.note)
 
 
 def metric_band(metric: str, reference: float) -> Band:

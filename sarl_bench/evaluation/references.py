@@ -13,6 +13,21 @@ from sarl_bench.registry import BEST
 
 FORMAT_VERSION = 1
 PAPER = "sa-mdp"
+SEED_KEY = ["env", "agent", "seed"]
+
+
+def _read_seeds(path: Path, *columns: str) -> pd.DataFrame:
+    """A table with rows for each stored seed; an empty one if there is no file yet."""
+    needed, remedy = [*columns, *SEED_KEY], "Restore it, or choose another --out."
+    if not path.exists():
+        return pd.DataFrame(columns=needed)
+    try:
+        table = pd.read_csv(path, dtype={"code": str}).dropna(how="all")
+        return table.astype(dict.fromkeys([*columns, "seed"], int) | {"env": str, "agent": str})
+    except (ValueError, KeyError) as error:
+        raise InputError(
+            f"{path} is not a comma-separated table with {', '.join(needed)} in each row. {remedy}"
+        ) from error
 
 
 @dataclass(frozen=True)
@@ -36,9 +51,7 @@ class References:
     @cached_property
     def measured(self) -> pd.DataFrame:
         """One row a seed that we trained; each attack has a column, and one for its std."""
-        if not self.measured_path.exists():
-            return pd.DataFrame(columns=["format", "env", "agent", "seed"])
-        table = pd.read_csv(self.measured_path, dtype={"code": str})
+        table = _read_seeds(self.measured_path, "format")
         if (table["format"] > FORMAT_VERSION).any():
             raise InputError(f"{self.measured_path} has a newer format. Upgrade sarl-bench.")
         return table
@@ -49,7 +62,7 @@ class References:
 
     @cached_property
     def curves(self) -> pd.DataFrame:
-        return pd.read_csv(self.curves_path)
+        return _read_seeds(self.curves_path, "step")
 
     def headlines(self, env: str) -> pd.DataFrame:
         """The paper's natural and best-attack returns, by agent."""
@@ -76,3 +89,7 @@ class References:
     def agent_path(self, env: str, agent: str) -> Path:
         """Where the median seed's agent is, if we have stored one."""
         return self.folder / "agents" / f"{agent}-{env}.safetensors"
+
+    def entry_path(self, env: str, agent: str) -> Path:
+        """Where that agent's leaderboard entry is."""
+        return self.folder / "leaderboard" / f"{env}-{agent}-ours.json"

@@ -11,7 +11,7 @@ import pandas as pd
 from sarl_bench.attacks.robust_sarsa import plain_critic, winning_critic
 from sarl_bench.errors import InputError
 from sarl_bench.evaluation.certificates import paper_method
-from sarl_bench.evaluation.references import FORMAT_VERSION, References
+from sarl_bench.evaluation.references import FORMAT_VERSION, SEED_KEY, References
 from sarl_bench.evaluation.results import Scores
 from sarl_bench.files import write_atomically
 from sarl_bench.policies.agent_file import read_agent_file, serialize_agent
@@ -23,7 +23,6 @@ from sarl_bench.tasks.runner import Runner
 from sarl_bench.tasks.scoring import ScoreTask
 from sarl_bench.tasks.training import TrainTask
 
-_KEY = ["env", "agent", "seed"]
 _CURVE_POINTS = 50
 _GAMES = 20
 """Episodes on Atari, where one takes as long as thirty on Hopper."""
@@ -75,18 +74,14 @@ def _coarse_curve(run: Run) -> pd.DataFrame:
     bins = curve["step"] * _CURVE_POINTS // (run.train.recipe.steps + 1)
     labels = {"env": run.train.env, "agent": run.train.agent, "seed": run.task.source.agent.seed}
     coarse = curve.groupby(bins).mean().round().astype(int)
-    return coarse.assign(**labels)[[*_KEY, *curve.columns]]
+    return coarse.assign(**labels)[[*SEED_KEY, *curve.columns]]
 
 
-def _merge(path: Path, new: pd.DataFrame) -> pd.DataFrame:
+def _merge(path: Path, old: pd.DataFrame, new: pd.DataFrame) -> None:
     """Write the file again, with the new seeds' rows in place of any old ones."""
-    if path.exists():
-        old = pd.read_csv(path, dtype={"code": str})
-        replaced = old.set_index(_KEY).index.isin(new.set_index(_KEY).index)
-        new = pd.concat([old[~replaced], new])
-    table = new.sort_values(_KEY, kind="stable")
-    write_atomically(path, table.to_csv(index=False))
-    return table
+    kept = old[~old.set_index(SEED_KEY).index.isin(new.set_index(SEED_KEY).index)]
+    table = pd.concat([kept, new]) if len(kept) else new
+    write_atomically(path, table.sort_values(SEED_KEY, kind="stable").to_csv(index=False))
 
 
 def most_typical(seeds: pd.DataFrame, at_hand: Collection[int | None]) -> int:
@@ -96,10 +91,22 @@ def most_typical(seeds: pd.DataFrame, at_hand: Collection[int | None]) -> int:
     return int(min(set(ranked) & set(at_hand), key=lambda s: (abs(ranked.index(s) - middle), s)))
 
 
+def _ship_median_agents(runner: Runner, references: References, runs: Sequence[Run]) -> None:
+    methods: dict[tuple[str, str], dict[int | None, Run]] = defaultdict(dict)
+    for run in runs:
+        methods[run.train.env, run.train.agent][run.task.source.agent.seed] = run
+    for method, new in methods.items():
+        path = references.agent_path(*method)
+        kept = [read_agent_file(path).seed] if path.exists() else []
+        if chosen := new.get(most_typical(references.seeds(*method), [*kept, *new])):
+            write_atomically(path, _shipped_file(runner, chosen.task, chosen.scores))
+
+
 def add_references(
     runner: Runner, references: References, trainings: Sequence[TrainTask]
 ) -> list[dict[str, Any]]:
     """Add or replace one row a seed, with its curve, and keep the median seed's agent."""
+    references.curves  # noqa: B018  # A damaged file is better found before training.
     for train in trainings:
         if (stored := references.preset(train.env, train.agent)) not in (None, train.preset):
             raise InputError(
@@ -109,14 +116,9 @@ def add_references(
     plan = {train: reference_battery(train) for train in trainings}
     runs = train_and_attack(runner, plan, compact=True)
     rows = [_row(run.train, run.task, run.scores) for run in runs]
-    table = _merge(references.measured_path, pd.DataFrame(rows))
-    methods: dict[tuple[str, str], dict[int | None, Run]] = defaultdict(dict)
-    for run in runs:
-        methods[run.train.env, run.train.agent][run.task.source.agent.seed] = run
-    for method, new in methods.items():
-        path, seeds = references.agent_path(*method), table.groupby(_KEY[:2]).get_group(method)
-        kept = [read_agent_file(path).seed] if path.exists() else []
-        if chosen := new.get(most_typical(seeds, [*kept, *new])):
-            write_atomically(path, _shipped_file(runner, chosen.task, chosen.scores))
-    _merge(references.curves_path, pd.concat(map(_coarse_curve, runs)))
+    # Read again, since another command may have added rows while this one trained.
+    latest = References(references.folder)
+    _merge(latest.measured_path, latest.measured, pd.DataFrame(rows))
+    _merge(latest.curves_path, latest.curves, pd.concat(map(_coarse_curve, runs)))
+    _ship_median_agents(runner, References(references.folder), runs)
     return rows

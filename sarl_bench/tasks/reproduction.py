@@ -26,7 +26,7 @@ from sarl_bench.tasks.reference_runs import reference_battery
 from sarl_bench.tasks.released import AUTHORS_CHOICES, released_file, released_source
 from sarl_bench.tasks.runner import Runner
 from sarl_bench.tasks.scoring import ScoreTask
-from sarl_bench.tasks.sources import Source
+from sarl_bench.tasks.sources import BUNDLED_CRITICS, Source
 from sarl_bench.tasks.training import training_tasks
 
 STORED_EPISODES, STORED_GAMES = 20, 2
@@ -106,8 +106,13 @@ def fill_stored(runner: Runner, references: References, rows: Blanks) -> list[Ce
         return paper_task(source, row.env, battery, runner.compute)
 
     def judge(cell: Cell, task: ScoreTask, scores: Scores) -> Cell:
-        agent = task.source.agent
-        labelled = cell.model_copy(update={"preset": agent.settings.get("preset")})
+        agent, battery = task.source.agent, task.battery
+        critics = " and ".join(
+            a for a in battery.attacks if a in BUNDLED_CRITICS and a in agent.networks
+        )
+        note = f"seed {agent.seed}, {battery.episodes} episodes"
+        note += f", stored critic for {critics}" * bool(critics)
+        labelled = cell.model_copy(update={"preset": agent.settings.get("preset"), "note": note})
         return judge_stored(references, labelled, scores, agent.seed)
 
     return _fill(runner, rows, plan, judge)

@@ -20,6 +20,8 @@ from sarl_bench.registry import ENVS
 from sarl_bench.user_code import import_policy, is_code
 
 AgentLike = Agent | str | os.PathLike[str] | Callable[..., Any]
+BUNDLED_CRITICS = ("rs", "sarsa")
+"""Attacks whose critic an agent's file may hold, under the attack's name."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,7 @@ class Source:
 
 
 def _without_critic(agent: Agent) -> Agent:
-    own = {name: n for name, n in agent.networks.items() if name not in ("rs", "sarsa")}
+    own = {name: n for name, n in agent.networks.items() if name not in BUNDLED_CRITICS}
     return replace(agent, networks=own)
 
 

@@ -58,6 +58,7 @@ def test_list_answers_without_importing_torch():
         ("reproduce --table 99", "no table 99"),
         ("reproduce --table 1 --env reacher", "hopper, humanoid, walker2d"),
         ("reproduce --released nowhere", "none of the authors' agents"),
+        ("references ppo Pendulum-v1", "no standard radius"),
         ("leaderboard empty", "not a result file"),
         ("--plugin absent list", "No module named 'absent'"),
     ],

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import partial
 
 import pandas as pd
 import pytest
@@ -6,6 +7,7 @@ import pytest
 import sarl_bench
 from sarl_bench.evaluation.cells import Row, blank_cells
 from sarl_bench.evaluation.references import References
+from sarl_bench.evaluation.scorecard import Scorecard
 from sarl_bench.files import file_digest
 from sarl_bench.policies.agent_file import read_agent_file
 from sarl_bench.registry import AGENTS
@@ -31,16 +33,39 @@ def test_added_seeds_keep_the_old_ones_and_a_stored_agent_trains_no_critic(tmp_p
     )
     monkeypatch.setattr("sarl_bench.attacks.robust_sarsa.GRID", ((0.1, 1.0),))
     monkeypatch.setattr("sarl_bench.attacks.robust_sarsa._CRITIC_ROUNDS", ((1, 2),))
+    quick_score = partial(sarl_bench.score, attacks=["none", "mad"], episodes=2)
+    monkeypatch.setattr("sarl_bench.api.references.score", quick_score)
     rows = [sarl_bench.references("ppo", "hopper", seed=s, workers=1, out=tmp_path) for s in (0, 1)]
     references, row = References(tmp_path), Row("stored", "hopper", "ppo")
     assert references.measured["best"].tolist() == [new["best"] for (new,) in rows]
     shipped = read_agent_file(references.agent_path("hopper", "ppo"))
     assert shipped.seed == references.measured["best"].idxmin()
+    assert set(references.curves["seed"]) == {0, 1}
+    (entry,) = Scorecard.read(references.entry_path("hopper", "ppo")).seeds
+    assert entry.sha256 == file_digest(references.agent_path("hopper", "ppo"))
 
     monkeypatch.delattr("sarl_bench.attacks.robust_sarsa.train_critics")
     cells = fill_stored(Runner(workers=1), references, {row: blank_cells(references, 4, row)})
     assert {cell.attack for cell in cells} >= {"sarsa", "rs"}
     assert all(cell.verdict in ("pass", "inconclusive") for cell in cells)
+    assert all("20 episodes, stored critic for sarsa and rs" in cell.note for cell in cells)
+
+
+@pytest.mark.parametrize("name", ["measured.csv", "curves.csv"])
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"",
+        b"\xff\xfe\x00",
+        b"format;env;agent;seed;step\n1;hopper;ppo;0;9",
+        b"format,step,env,agent,seed\n1,9,hopper",
+    ],
+)
+def test_a_damaged_table_is_named_before_any_training(name, content, tmp_path, monkeypatch):
+    monkeypatch.delattr(reference_runs, "train_and_attack")
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(sarl_bench.InputError, match=f"{name} is not a comma-separated table"):
+        sarl_bench.references("ppo", "hopper", out=tmp_path)
 
 
 def test_each_stored_method_ships_one_of_its_seeds_and_entries_match_the_files():
