@@ -116,9 +116,10 @@ def add_references(
     plan = {train: reference_battery(train) for train in trainings}
     runs = train_and_attack(runner, plan, compact=True)
     rows = [_row(run.train, run.task, run.scores) for run in runs]
-    # Read again, since another command may have added rows while this one trained.
-    latest = References(references.folder)
-    _merge(latest.measured_path, latest.measured, pd.DataFrame(rows))
-    _merge(latest.curves_path, latest.curves, pd.concat(map(_coarse_curve, runs)))
-    _ship_median_agents(runner, References(references.folder), runs)
+    # Other commands may be adding rows too, so read again, and one at a time.
+    with runner.store.lock("references"):
+        latest = References(references.folder)
+        _merge(latest.measured_path, latest.measured, pd.DataFrame(rows))
+        _merge(latest.curves_path, latest.curves, pd.concat(map(_coarse_curve, runs)))
+        _ship_median_agents(runner, References(references.folder), runs)
     return rows

@@ -3,6 +3,7 @@ from functools import partial
 
 import pandas as pd
 import pytest
+from filelock import FileLock, Timeout
 
 import sarl_bench
 from sarl_bench.evaluation.cells import Row, blank_cells
@@ -16,6 +17,7 @@ from sarl_bench.tasks import reference_runs
 from sarl_bench.tasks.entries import shipped_entries
 from sarl_bench.tasks.reproduction import fill_stored
 from sarl_bench.tasks.runner import Runner
+from sarl_bench.tasks.store import Store
 
 
 @pytest.mark.parametrize(("at_hand", "chosen"), [([0, 1, 2, 3, 4], 3), ([0, 1, 4], 4), ([2], 2)])
@@ -35,6 +37,14 @@ def test_added_seeds_keep_the_old_ones_and_a_stored_agent_trains_no_critic(tmp_p
     monkeypatch.setattr("sarl_bench.attacks.robust_sarsa._CRITIC_ROUNDS", ((1, 2),))
     quick_score = partial(sarl_bench.score, attacks=["none", "mad"], episodes=2)
     monkeypatch.setattr("sarl_bench.api.references.score", quick_score)
+    write = reference_runs.write_atomically
+
+    def write_while_others_wait(path, content):
+        with pytest.raises(Timeout):
+            FileLock(Store.default().root / "references.lock").acquire(blocking=False)
+        write(path, content)
+
+    monkeypatch.setattr(reference_runs, "write_atomically", write_while_others_wait)
     rows = [sarl_bench.references("ppo", "hopper", seed=s, workers=1, out=tmp_path) for s in (0, 1)]
     references, row = References(tmp_path), Row("stored", "hopper", "ppo")
     assert references.measured["best"].tolist() == [new["best"] for (new,) in rows]
