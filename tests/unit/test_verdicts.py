@@ -83,9 +83,13 @@ def fails_as(row, claimed, references):
     return any(judge_retrained(others, cell, [scores]).verdict == "fail" for cell in cells)
 
 
-def test_leaving_out_each_stored_seed_honest_runs_pass_and_impostors_fail():
-    references = References()
-    rows = [row for _, row in references.measured.query("env == 'hopper'").iterrows()]
+@pytest.mark.parametrize("env", ["hopper", "walker2d"])
+def test_leaving_out_each_stored_seed_honest_runs_pass_and_impostors_fail(env):
+    references, defenses = References(), ("sa-ppo-sgld", "sa-ppo-convex")
+    # Methods with few seeds have bands too wide to fail, and would flatter the rate.
+    rows = [
+        row for agent in ("ppo", *defenses) for _, row in references.seeds(env, agent).iterrows()
+    ]
     assert np.mean([fails_as(row, row["agent"], references) for row in rows]) <= 0.05
-    for claimed in ("sa-ppo-sgld", "sa-ppo-convex"):
-        assert all(fails_as(row, claimed, references) for row in rows if row["agent"] == "ppo")
+    for claimed in defenses:
+        assert {fails_as(r, claimed, references) for r in rows if r["agent"] == "ppo"} == {True}
