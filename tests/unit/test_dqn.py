@@ -171,22 +171,10 @@ def test_every_preset_trains_on_pixels_and_is_scored(agent, preset, monkeypatch)
     assert 0 <= sarl_bench.certify(path, episodes=1).certificates["certified-rate"] <= 1
 
 
-def test_both_solvers_learn_and_beat_dqn_under_attack_and_certified_steps_never_flip():
-    def mean_returns(name):
-        options = {"settings": {"epsilon": EPSILON}, "seeds": 3, "population": 3, "workers": 1}
-        paths = sarl_bench.train(name, CARTPOLE, **options).agents
-        options = {"attacks": "none,pgd10", "epsilon": EPSILON, "episodes": 10, "workers": 1}
-        cards = [sarl_bench.score(path, **options) for path in paths]
-        return paths[0], *np.mean([(card.clean_return, card.worst_return) for card in cards], 0)
-
-    _, natural, attacked = mean_returns("dqn")
-    assert natural > 300
-    for name in ("sa-dqn-pgd", "sa-dqn-convex"):
-        path, clean, kept = mean_returns(name)
-        assert clean > 300
-        assert kept > attacked
+def certified_and_flipped(path, epsilon):
+    """[steps, 2], over the first steps of an agent under each attack."""
     agent = sarl_bench.load(path)
-    radius = torch.tensor(EPSILON / agent.normalizer.std).float()
+    radius = torch.tensor(epsilon / agent.normalizer.std).float()
     target, outcomes = Target(agent, get_environment(CARTPOLE), radius), []
     for attack in ("random", "pgd10", "pgd50", "worst-action", "corners"):
         for step in target.rollout(1, 20).run(target.player(ATTACKS[attack](target)), 30):
@@ -194,6 +182,29 @@ def test_both_solvers_learn_and_beat_dqn_under_attack_and_certified_steps_never_
             certified = largest_changes(agent, x[0], radius, "tightest").numpy() < 0
             flipped = step.action[0].argmax(1) != agent.actor(x)[0].argmax(1).numpy()
             outcomes.append(np.stack([certified, flipped], 1))
+    return np.concatenate(outcomes)
+
+
+def test_both_solvers_learn_and_beat_dqn_under_attack_and_certified_steps_never_flip():
+    def mean_returns(name):
+        options = {"settings": {"epsilon": EPSILON}, "seeds": 3, "population": 3, "workers": 1}
+        paths = sarl_bench.train(name, CARTPOLE, **options).agents
+        options = {"attacks": "none,pgd10", "epsilon": EPSILON, "episodes": 10, "workers": 1}
+        cards = [sarl_bench.score(path, **options) for path in paths]
+        return paths, *np.mean([(card.clean_return, card.worst_return) for card in cards], 0)
+
+    _, natural, attacked = mean_returns("dqn")
+    assert natural > 300
+    for name in ("sa-dqn-pgd", "sa-dqn-convex"):
+        paths, clean, kept = mean_returns(name)
+        assert clean > 300
+        assert kept > attacked
+    # A balancing agent stays so near its decision boundary that the full radius certifies almost
+    # no step. Smaller ones give the certificate many chances to be wrong.
+    outcomes = [
+        certified_and_flipped(path, EPSILON * share)
+        for path, share in zip(paths, (1, 0.3, 0.1), strict=True)
+    ]
     certified, flipped = np.concatenate(outcomes).T
     assert certified.any()
     assert flipped.any()
