@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from torch import nn
 
 import sarl_bench
-from sarl_bench.algorithms.dqn_learner import initial_network
+from sarl_bench.algorithms.dqn_learner import DqnLearner, initial_network
 from sarl_bench.algorithms.prioritized_replay import PrioritizedReplay
 from sarl_bench.attacks.target import Target
 from sarl_bench.compute import Compute, compiler_available
@@ -19,6 +19,7 @@ from sarl_bench.perturb.bounds import lead_bound
 from sarl_bench.perturb.box import Box
 from sarl_bench.perturb.leads import chosen, lead
 from sarl_bench.policies.dueling import fold, unfold
+from sarl_bench.policies.normalizer import Normalizer
 from sarl_bench.randomness import Streams
 from sarl_bench.registry import ATTACKS
 
@@ -80,17 +81,27 @@ def test_the_papers_replay_holds_each_frame_once_as_bytes():
     assert sum(t.nbytes for t in state.values()) < 1.01 * 200_000 * 84 * 84
 
 
-def test_updates_equal_a_textbook_dueling_dqn():
+def learner_with_random_replay(agent, **changes):
+    """Also the recipe, and the replay's 80 observations, actions, rewards and continuations."""
     torch.manual_seed(0)
-    recipe = settings(
-        hidden=(8,), n_step=1, normalize=False, steps=80, anneal_lr=False, priority_exponent=0
+    plain = {"hidden": (8,), "n_step": 1, "normalize": False, "anneal_lr": False}
+    recipe = settings(agent, steps=80, priority_exponent=0, batch_size=128, **plain, **changes)
+    learner = DqnLearner(
+        get_environment(CARTPOLE), recipe, Normalizer.identity(4), Streams([0]), Compute()
     )
-    learner = recipe.trainer(get_environment(CARTPOLE), [0], Compute()).learner
     frames, actions, rewards = torch.randn(10, 8, 4), torch.randint(2, (10, 8)), torch.randn(10, 8)
     ongoing = (torch.rand(10, 8) > 0.2).float()
     for step in range(10):
         outcome = torch.stack([actions[step], rewards[step], ongoing[step], torch.ones(8)], 1)
         learner.replay.add(step, frames[step][None], outcome[None])
+    return learner, recipe, *(t.flatten(0, 1) for t in (frames, actions, rewards, ongoing))
+
+
+@pytest.mark.parametrize(("agent", "kappa"), [("dqn", 0), ("sa-dqn-convex", 0.5)])
+def test_updates_equal_a_textbook_dueling_dqn(agent, kappa):
+    learner, recipe, x, actions, rewards, ongoing = learner_with_random_replay(
+        agent, epsilon=EPSILON, kappa=kappa
+    )
     online = [p[0].clone().requires_grad_() for p in learner.network.parameters()]
     slow, adam = copy.deepcopy(online), torch.optim.Adam(online, recipe.lr, eps=recipe.adam_eps)
 
@@ -100,15 +111,40 @@ def test_updates_equal_a_textbook_dueling_dqn():
         advantage, value = first @ weight[:2].T + bias[:2], second @ weight[2:].T + bias[2:]
         return value + advantage - advantage.mean(1, keepdim=True)
 
-    x = frames.flatten(0, 1)
+    def hinge(x):
+        """By interval arithmetic on the advantages, since the value cancels."""
+        inner, offset, weight, bias = online
+        center, reach = x @ inner[:8].T + offset[:8], EPSILON * inner[:8].abs().sum(1)
+        best = q(online, x).argmax(1)
+        gap = weight[1 - best] - weight[best]
+        highest = torch.where(gap > 0, center + reach, center - reach).relu()
+        return ((gap * highest).sum(1) + bias[1 - best] - bias[best]).clamp(min=-1)
+
     for rows in torch.randint(72, (5, 128)):
-        learner.learn((rows[None].double() + 0.5) / 72, 0.0, 0.0)
-        future = 0.99 * ongoing.flatten()[rows] * q(slow, x[rows + 8]).amax(1).detach()
-        taken = q(online, x[rows])[range(128), actions.flatten()[rows]]
+        learner.learn((rows[None].double() + 0.5) / 72, 0.0, 1.0)
+        future = 0.99 * ongoing[rows] * q(slow, x[rows + 8]).amax(1).detach()
+        taken = q(online, x[rows])[range(128), actions[rows]]
         adam.zero_grad()
-        nn.functional.huber_loss(taken, rewards.flatten()[rows] + future).backward()
+        error = nn.functional.huber_loss(taken, rewards[rows] + future)
+        (error + kappa * hinge(x[rows]).mean()).backward()
         adam.step()
     torch.testing.assert_close(fold(learner.network)(x[None])[0], q(online, x), atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("agent", ["sa-dqn-pgd", "sa-dqn-convex"])
+def test_the_hinge_leaves_fewer_actions_that_a_corner_flips(agent):
+    corners = 0.3 * torch.cartesian_prod(*[torch.tensor([-1.0, 1.0])] * 4)
+
+    def flipped_share(kappa):
+        learner, _, x, *_ = learner_with_random_replay(agent, epsilon=0.3, kappa=kappa, lr=0.01)
+        learner.regularizer.redraw_noise(Streams([0]))
+        for shares in torch.rand(100, 1, 128).double():
+            learner.learn(shares, 0.0, 1.0)
+        q = fold(learner.network)
+        seen = q((x + corners[:, None]).view(1, -1, 4)).argmax(2).view(16, -1)
+        return (seen != q(x[None]).argmax(2)).any(0).float().mean()
+
+    assert flipped_share(kappa=1) < flipped_share(kappa=0) / 2
 
 
 def test_the_papers_radius_schedule():
@@ -199,8 +235,8 @@ def test_both_solvers_learn_and_beat_dqn_under_attack_and_certified_steps_never_
         paths, clean, kept = mean_returns(name)
         assert clean > 300
         assert kept > attacked
-    # A balancing agent stays so near its decision boundary that the full radius certifies almost
-    # no step. Smaller ones give the certificate many chances to be wrong.
+    # A balancing agent stays so near its decision boundary that the full radius can flip almost
+    # every step. Smaller ones give the certificate many chances to be wrong.
     outcomes = [
         certified_and_flipped(path, EPSILON * share)
         for path, share in zip(paths, (1, 0.3, 0.1), strict=True)
