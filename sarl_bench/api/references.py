@@ -22,6 +22,7 @@ from sarl_bench.envs.scales import fixed_scale
 from sarl_bench.errors import InputError
 from sarl_bench.evaluation.references import References
 from sarl_bench.files import shipped_references
+from sarl_bench.tasks.entries import is_current
 from sarl_bench.tasks.reference_runs import add_references
 from sarl_bench.tasks.reproduction import FIRST_RETRAINING_SEED
 from sarl_bench.tasks.runner import Runner
@@ -74,12 +75,13 @@ def references(
     stored = References(out)
     rows = add_references(runner, stored, tasks)
     for env, agent in dict.fromkeys((task.env, task.agent) for task in tasks):
-        if fixed_scale(get_environment(env)) is not None:
+        path, entry = stored.agent_path(env, agent), stored.entry_path(env, agent)
+        if fixed_scale(get_environment(env)) is not None and not is_current(entry, path):
             score(
-                stored.agent_path(env, agent),
+                path,
                 threat="fixed",
                 name=f"{agent} (ours)",
-                out=stored.entry_path(env, agent),
+                out=entry,
                 workers=workers,
                 device=device,
                 scheduler=scheduler,

@@ -5,9 +5,10 @@ import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from sarl_bench.attacks.suite import SUITE_VERSION
 from sarl_bench.errors import InputError
 from sarl_bench.evaluation.scorecard import Scorecard
-from sarl_bench.files import shipped_references, write_atomically
+from sarl_bench.files import file_digest, shipped_references, write_atomically
 from sarl_bench.tasks.store import Store
 
 _FOLDER = "leaderboard"
@@ -19,6 +20,15 @@ def keep_entry(store: Store, card: Scorecard) -> None:
     agents = [seed.sha256 or (card.name, seed.natural) for seed in card.seeds]
     key = hashlib.sha256(repr((card.env, card.suite, agents, run)).encode()).hexdigest()[:16]
     write_atomically(store.root / _FOLDER / f"{key}.json", card.to_file_text())
+
+
+def is_current(entry: Path, agent: Path) -> bool:
+    """Whether `entry` holds a score of this very file under today's suite."""
+    try:
+        card = Scorecard.read(entry)
+    except InputError:
+        return False
+    return card.suite == SUITE_VERSION and card.seeds[0].sha256 == file_digest(agent)
 
 
 def shipped_entries() -> list[Scorecard]:

@@ -14,7 +14,7 @@ from sarl_bench.policies.agent_file import read_agent_file
 from sarl_bench.registry import AGENTS
 from sarl_bench.report.seed_plots import seeds_figure
 from sarl_bench.tasks import reference_runs
-from sarl_bench.tasks.entries import shipped_entries
+from sarl_bench.tasks.entries import is_current
 from sarl_bench.tasks.reproduction import fill_stored
 from sarl_bench.tasks.runner import Runner
 from sarl_bench.tasks.store import Store
@@ -54,6 +54,9 @@ def test_added_seeds_keep_the_old_ones_and_a_stored_agent_trains_no_critic(tmp_p
     (entry,) = Scorecard.read(references.entry_path("hopper", "ppo")).seeds
     assert entry.sha256 == file_digest(references.agent_path("hopper", "ppo"))
 
+    monkeypatch.delattr("sarl_bench.api.references.score")
+    sarl_bench.references("ppo", "hopper", workers=1, out=tmp_path)
+
     monkeypatch.delattr("sarl_bench.attacks.robust_sarsa.train_critics")
     cells = fill_stored(Runner(workers=1), references, {row: blank_cells(references, 4, row)})
     assert {cell.attack for cell in cells} >= {"sarsa", "rs"}
@@ -86,10 +89,18 @@ def test_each_stored_method_ships_one_of_its_seeds_and_entries_match_the_files()
         agent = read_agent_file(paths[-1])
         assert (agent.env, agent.name) == (env, name)
         assert agent.seed in set(seeds["seed"])
+        assert is_current(references.entry_path(env, name), paths[-1]), (env, name)
     assert sum(path.stat().st_size for path in paths) < 50e6
-    ours = [card for card in shipped_entries() if card.name.endswith("(ours)")]
-    assert ours
-    assert {card.seeds[0].sha256 for card in ours} <= set(map(file_digest, paths))
+
+
+def test_an_entry_is_stale_for_another_file_or_suite_and_when_damaged(tmp_path, monkeypatch):
+    references, method = References(), ("hopper", "ppo")
+    entry, agent = references.entry_path(*method), references.agent_path(*method)
+    assert not is_current(entry, references.agent_path("walker2d", "ppo"))
+    (tmp_path / "cut.json").write_bytes(entry.read_bytes()[:99])
+    assert not is_current(tmp_path / "cut.json", agent)
+    monkeypatch.setattr("sarl_bench.tasks.entries.SUITE_VERSION", 0)
+    assert not is_current(entry, agent)
 
 
 def test_the_box_plots_hide_no_seed():
