@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from torch import nn
 
 import sarl_bench
-from sarl_bench.algorithms.dqn_learner import DqnLearner, initial_network
+from sarl_bench.algorithms.dqn_learner import initial_network
 from sarl_bench.algorithms.prioritized_replay import PrioritizedReplay
 from sarl_bench.attacks.target import Target
 from sarl_bench.compute import Compute, compiler_available
@@ -19,7 +19,6 @@ from sarl_bench.perturb.bounds import lead_bound
 from sarl_bench.perturb.box import Box
 from sarl_bench.perturb.leads import chosen, lead
 from sarl_bench.policies.dueling import fold, unfold
-from sarl_bench.policies.normalizer import Normalizer
 from sarl_bench.randomness import Streams
 from sarl_bench.registry import ATTACKS
 
@@ -84,11 +83,9 @@ def test_the_papers_replay_holds_each_frame_once_as_bytes():
 def learner_with_random_replay(agent, **changes):
     """Also the recipe, and the replay's 80 observations, actions, rewards and continuations."""
     torch.manual_seed(0)
-    plain = {"hidden": (8,), "n_step": 1, "normalize": False, "anneal_lr": False}
+    plain = {"hidden": (8,), "n_step": 1, "normalize": False, "anneal_lr": False, "warm_share": 0}
     recipe = settings(agent, steps=80, priority_exponent=0, batch_size=128, **plain, **changes)
-    learner = DqnLearner(
-        get_environment(CARTPOLE), recipe, Normalizer.identity(4), Streams([0]), Compute()
-    )
+    learner = recipe.trainer(get_environment(CARTPOLE), [0], Compute()).learner
     frames, actions, rewards = torch.randn(10, 8, 4), torch.randint(2, (10, 8)), torch.randn(10, 8)
     ongoing = (torch.rand(10, 8) > 0.2).float()
     for step in range(10):
