@@ -57,6 +57,17 @@ def _blanks(
     return blanks
 
 
+def _stages(rows: dict[Row, list[Cell]], first_table: int) -> list[dict[Row, list[Cell]]]:
+    """So that results appear early: one environment of the first table, its others, the rest."""
+    first_env = next(iter(rows)).env
+    stages: list[dict[Row, list[Cell]]] = [{}, {}, {}]
+    for row, blanks in rows.items():
+        for cell in blanks:
+            stage = 2 if cell.table != first_table else 1 if row.env != first_env else 0
+            stages[stage].setdefault(row, []).append(cell)
+    return [stage for stage in stages if stage]
+
+
 @checked
 def reproduce(
     *,
@@ -117,11 +128,8 @@ def reproduce(
             )
         land(fill_released(runner, references, rows, released))
         return finish([])
-    stored = _blanks(references, tables, "stored", envs, agents)
-    # The first table is shown as soon as it is ready; the others then share the workers.
-    for numbers in (tables[:1], tables[1:]):
-        part = {row: [c for c in blanks if c.table in numbers] for row, blanks in stored.items()}
-        land(fill_stored(runner, references, {row: own for row, own in part.items() if own}))
+    for stage in _stages(_blanks(references, tables, "stored", envs, agents), tables[0]):
+        land(fill_stored(runner, references, stage))
     rows = {
         row: blanks
         for row, blanks in _blanks(references, tables, "retrained", envs, agents).items()

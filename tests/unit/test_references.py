@@ -1,5 +1,6 @@
 from dataclasses import replace
 from functools import partial
+from importlib import import_module
 
 import pandas as pd
 import pytest
@@ -101,6 +102,20 @@ def test_an_entry_is_stale_for_another_file_or_suite_and_when_damaged(tmp_path, 
     assert not is_current(tmp_path / "cut.json", agent)
     monkeypatch.setattr("sarl_bench.tasks.entries.SUITE_VERSION", 0)
     assert not is_current(entry, agent)
+
+
+def test_reproduce_shows_one_environment_first_and_every_cell_once(monkeypatch):
+    def unmeasured(_runner, _references, rows):
+        return [cell for blanks in rows.values() for cell in blanks]
+
+    monkeypatch.setattr(import_module("sarl_bench.api.reproduce"), "fill_stored", unmeasured)
+    shown = []
+    done = sarl_bench.reproduce(table=[1, 4, 8], retrain="none", show=shown.append)
+    first, second, rest = ({(cell.table, cell.env) for cell in group} for group in shown)
+    assert (first, second) == ({(1, "hopper")}, {(1, "walker2d"), (1, "humanoid")})
+    assert {table for table, _ in rest} == {4, 8}
+    assert done.cells == [cell for group in shown for cell in group]
+    assert len({(c.table, c.env, c.agent, c.column) for c in done.cells}) == len(done.cells)
 
 
 def test_the_box_plots_hide_no_seed():
