@@ -14,8 +14,8 @@ from sarl_bench.tasks.task import step_cost
 _SCAN_COST = {"rs": (250, 90), "rs-true": (250, 100), "rs-mad": (70, 0), "sarsa": (90, 15)}
 _DDPG_SCAN_SECONDS = 2600
 _GAME_STEPS = 2000
-_PIXEL_PASSES = {"pgd10": 10, "pgd50": 50, "worst-action": 12, "corners": 6}
-"""Forward and backward passes through the network in an attacked step."""
+_PIXEL_PASSES = {"pgd10": 10, "pgd50": 50, "worst-action": 3, "corners": 6}
+"""Forward and backward passes through the network in an attacked step, for each action aimed at."""
 _PASS_MICROSECONDS, _PASS_MICROSECONDS_A_GAME = 1400, 170
 _BUDGETS = {"search": "search", "director": "director", "sa-rl": "scan", "pa-ad": "scan"}
 
@@ -45,7 +45,8 @@ class Battery:
     def attack_seconds(self, attack: str, env: Environment) -> float:
         if env.image:
             one_pass = _PASS_MICROSECONDS + _PASS_MICROSECONDS_A_GAME * self.episodes
-            step = self.episodes * step_cost(env) + _PIXEL_PASSES.get(attack, 0) * one_pass
+            aims = env.action_size - 1 if attack == "worst-action" else 1
+            step = self.episodes * step_cost(env) + aims * _PIXEL_PASSES.get(attack, 0) * one_pass
             return 1 + _GAME_STEPS * step / 1e6
         searched, fixed = _SCAN_COST.get(attack, (0, 0))
         if attack in _BUDGETS:
