@@ -16,6 +16,7 @@ Progress = Callable[[float], None]
 class Compute(BaseModel, frozen=True, extra="forbid"):
     device: Device = Field(default="cpu", description="Where networks are updated.")
     compiled: bool = Field(default=False, description="Whether long jobs compile their updates.")
+    bfloat16: bool = Field(default=False, description="Whether DDPG's kernels may round to it.")
     threads: int = Field(
         default=1, ge=1, exclude=True, description="Simulator threads; no result depends on them."
     )
@@ -27,7 +28,7 @@ class Compute(BaseModel, frozen=True, extra="forbid"):
     def for_cost(self, microseconds: float) -> "Compute":
         """Where learning costs a core this much a step. Small networks gain nothing from a GPU."""
         worthwhile = self.spare_gpu and microseconds > 800
-        return self.model_copy(update={"device": "cuda"}) if worthwhile else self
+        return self.model_copy(update={"device": "cuda", "bfloat16": False}) if worthwhile else self
 
     def for_updates(self, count: int) -> "Compute":
         """Compiling costs about as much as it saves on 5,000 updates, so short jobs skip it."""

@@ -6,6 +6,7 @@ import os
 import platform
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_mod
 
 from sarl_bench.compute import Compute
 from sarl_bench.errors import InputError
+from sarl_bench.mixed_precision import RoundedProducts
 from sarl_bench.rational_tanh import inline_tanh
 
 Replay = Callable[[Sequence[Tensor]], Sequence[Tensor]]
@@ -42,8 +44,12 @@ class Kernel:
     strides. Without `compute.compiled` the function simply runs.
     """
 
-    def __init__(self, function: Callable[..., Sequence[Tensor]], compute: Compute) -> None:
+    def __init__(
+        self, function: Callable[..., Sequence[Tensor]], compute: Compute, may_round: bool = False
+    ) -> None:
+        """`may_round` lets a compiled function use bfloat16 where `compute` has it."""
         self._function = function
+        self._rounds = may_round and compute.bfloat16
         self._device = compute.device
         self._replay: Replay | None = None if compute.compiled else self._run_eagerly
 
@@ -56,7 +62,9 @@ class Kernel:
             build = _build_for_cuda if self._device == "cuda" else _build_for_cpu
             try:
                 with warnings.catch_warnings(action="ignore"):
-                    self._replay = build(*_trace(self._function, arguments), arguments)
+                    self._replay = build(
+                        *_trace(self._function, arguments, self._rounds), arguments
+                    )
             except (RuntimeError, InputError) as error:
                 cause = str(error).partition("\n")[0]
                 logging.getLogger(__name__).warning("An update runs uncompiled: %s", cause)
@@ -86,7 +94,7 @@ class _UndoWrites(TorchDispatchMode):
 
 
 def _trace(
-    function: Callable[..., Sequence[Tensor]], arguments: Sequence[Tensor]
+    function: Callable[..., Sequence[Tensor]], arguments: Sequence[Tensor], rounds: bool
 ) -> tuple[GraphModule, list[Tensor]]:
     """The function's graph, with the tensors that it closes over as its first inputs."""
     from torch.fx.experimental.proxy_tensor import make_fx
@@ -94,7 +102,7 @@ def _trace(
     undo = _UndoWrites()
 
     def recorded(*inputs: Tensor) -> tuple[Tensor, ...]:
-        with undo:
+        with undo, RoundedProducts() if rounds else nullcontext():
             return tuple(function(*inputs))
 
     try:

@@ -67,7 +67,10 @@ class DdpgLearner:
         minibatch = torch.empty(members, inputs, settings.batch_size, device=device).mT
         self.regularizer = Regularizer(settings, minibatch, detach_action=False)
         self._kernel = RampedKernel(
-            self._update, settings.forms, compute.for_updates(settings.steps)
+            self._update,
+            settings.forms,
+            compute.for_updates(settings.steps),
+            settings.mixed_precision,
         )
 
     def prepare(self) -> None:

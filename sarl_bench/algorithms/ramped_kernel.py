@@ -14,12 +14,16 @@ class RampedKernel:
     """One kernel for each form in use, so that no update pays for a term that it does not have."""
 
     def __init__(
-        self, update: Callable[..., Sequence[Tensor]], forms: Forms, compute: Compute
+        self,
+        update: Callable[..., Sequence[Tensor]],
+        forms: Forms,
+        compute: Compute,
+        may_round: bool = False,
     ) -> None:
         """`update` takes the form and then tensors."""
         self._forms = forms
         self._kernels: dict[Form, Kernel] = {
-            form: Kernel(partial(update, form), compute) for form in forms
+            form: Kernel(partial(update, form), compute, may_round) for form in forms
         }
 
     def at(self, growth: float) -> Kernel:

@@ -21,6 +21,10 @@ from sarl_bench.regularizers.settings import UNREGULARIZED, Form, Forms, ramp
 
 _TRANSITIONS, _UPDATES, _BATCH, _TAU = 100_000, 30_000, 64, 0.01
 _UPDATES_AT_ONCE = 1000
+_CRITICS_IN_CACHE = 3
+"""With more at a time, a processor waits for memory and an update takes twice as long."""
+
+Grid = Sequence[tuple[float, float]]
 
 
 def _fresh_critics(sizes: Sequence[int], streams: Streams) -> Network:
@@ -32,29 +36,33 @@ def _fresh_critics(sizes: Sequence[int], streams: Streams) -> Network:
     return Network(tuple(layers), "relu")
 
 
-def train_replay_critics(target: Target, grid: Sequence[tuple[float, float]]) -> Network:
-    """One Q([s, a]) for each (box radius, weight) in `grid`, with true successors and a box on a.
+def _replay(target: Target) -> list[Tensor]:
+    """Columns [rows, any]: (s, a), (s', pi(s')), the reward, and whether the episode goes on.
 
     The released code lets a target actor drift to the fixed one over its first few hundred
     updates; here the next action is the fixed actor's from the start.
     """
+    data = collect_transitions(target, 16 * max(8, round(target.budget * _TRANSITIONS / 16)))
+    following = data.next_pair[None, :, : target.env.observation_size]
+    greedy = target.agent.actor.step(following, following[..., :0])[0]
+    return [data.pair, torch.cat([following, greedy], 2)[0], data.reward, data.ongoing]
+
+
+def _train_group(
+    target: Target, replay: Sequence[Tensor], grid: Grid, members: Sequence[int]
+) -> Network:
     agent, env, device = target.agent, target.env, target.compute.device
-    size, count = env.observation_size, 16 * max(8, round(target.budget * _TRANSITIONS / 16))
-    data = collect_transitions(target, count)
-    following = data.next_pair[None, :, :size]
-    greedy = agent.actor.step(following, following[..., :0])[0]
-    parts = [data.pair, torch.cat([following, greedy], 2)[0], data.reward, data.ongoing]
-    table = torch.cat(parts, 1).to(device)
-    streams = Streams([derive_seed(target.seed, "critic", member) for member in range(len(grid))])
+    size, table = env.observation_size, torch.cat(list(replay), 1).to(device)
+    streams = Streams([derive_seed(target.seed, "critic", member) for member in members])
     q = _fresh_critics([size + env.action_size, 400, 300, 1], streams).to(device)
     slow, adam = q.map(torch.clone), Adam(q.parameters(), ADAM_EPS)
-    radii, weights = (torch.tensor(column, device=device) for column in zip(*grid, strict=True))
+    radii, weights = (torch.tensor([grid[m][i] for m in members], device=device) for i in (0, 1))
     unit = torch.cat([torch.zeros(size), torch.tensor(ddpg_scales(env).action).float()]).to(device)
     rate = torch.full_like(weights, agent.settings.get("critic_lr", ddpg_scales(env).critic_lr))
 
     def update(form: Form, rows: Tensor, growth: Tensor) -> tuple[Tensor]:
         batch = take_rows(table.expand(len(rows), -1, -1), rows)
-        pair, next_pair, reward, ongoing = batch.split([part.shape[1] for part in parts], -1)
+        pair, next_pair, reward, ongoing = batch.split([part.shape[1] for part in replay], -1)
         goal, critic = reward + GAMMA * ongoing * slow(next_pair), q.map(trainable)
         with torch.enable_grad():
             loss = (critic(pair) - goal).square().mean((1, 2)) / 2
@@ -69,12 +77,22 @@ def train_replay_critics(target: Target, grid: Sequence[tuple[float, float]]) ->
 
     updates = max(3, round(target.budget * _UPDATES)) * (2 if env.family == "ant" else 1)
     forms: Forms = ("plain", "mixed", "robust") if weights.any() else UNREGULARIZED
-    kernel = RampedKernel(update, forms, target.compute.for_updates(updates))
+    # A lone critic repeats a published one, and is soon done in float32.
+    compute, may_round = target.compute.for_updates(updates), len(grid) > 1
+    kernel = RampedKernel(update, forms, compute, may_round)
     for shares in ramp(torch.arange(updates) / updates, 1 / 3, 2 / 3).split(_UPDATES_AT_ONCE):
         target.tick()
-        picks = streams.integers(count, len(shares), _BATCH).transpose(0, 1).contiguous()
+        picks = streams.integers(len(table), len(shares), _BATCH).transpose(0, 1).contiguous()
         for rows, growth, share in zip(
             picks.to(device), shares.to(device), shares.tolist(), strict=True
         ):
             kernel.at(share)(rows, growth)
     return q.to("cpu")
+
+
+def train_replay_critics(target: Target, grid: Grid) -> Network:
+    """One Q([s, a]) for each (box radius, weight) of `grid`: true successors, and a box on a."""
+    replay, members = _replay(target), range(len(grid))
+    size = _CRITICS_IN_CACHE if target.compute.device == "cpu" else len(grid)
+    groups = [_train_group(target, replay, grid, members[i : i + size]) for i in members[::size]]
+    return Network.joined(groups)

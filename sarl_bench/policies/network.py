@@ -70,6 +70,13 @@ class Network:
         pairs = ((weights[f"{name}.weight"], weights[f"{name}.bias"]) for name in names)
         return cls(tuple(Linear(w.float()[None], b.float()[None]) for w, b in pairs), activation)
 
+    @classmethod
+    def joined(cls, networks: Sequence[Network]) -> Network:
+        """One population from several of the same architecture."""
+        first, parts = networks[0], [network.tensors() for network in networks]
+        tensors = {name: torch.cat([part[name] for part in parts]) for name in parts[0]}
+        return cls.from_tensors(tensors, first.activation, first.squash, first.strides)
+
     def tensors(self) -> dict[str, Tensor]:
         return {
             f"{index}.{name}": tensor

@@ -12,7 +12,7 @@ from sarl_bench.tasks.task import step_cost
 
 # For time estimates: episodes of search, and seconds spent on networks.
 _SCAN_COST = {"rs": (250, 90), "rs-true": (250, 100), "rs-mad": (70, 0), "sarsa": (90, 15)}
-_DDPG_SCAN_SECONDS = 2600
+_DDPG_SCAN_SECONDS = 1400
 _GAME_STEPS = 2000
 _PIXEL_PASSES = {"pgd10": 10, "pgd50": 50, "worst-action": 3, "corners": 6}
 """Forward and backward passes through the network in an attacked step, for each action aimed at."""

@@ -11,6 +11,7 @@ import torch
 
 from sarl_bench.compute import Compute, DeviceChoice, compiler_available
 from sarl_bench.errors import InputError, SarlError
+from sarl_bench.mixed_precision import processor_multiplies_bfloat16
 from sarl_bench.tasks.cluster import check_installed, on_cluster
 from sarl_bench.tasks.job import Finished, attempt
 from sarl_bench.tasks.pool import in_pool
@@ -40,9 +41,11 @@ class Runner:
         has_gpu = not scheduler and device != "cpu" and torch.cuda.is_available()
         if device == "cuda" and not (has_gpu or scheduler):
             raise InputError("PyTorch finds no CUDA device here. Use --device cpu.")
+        compiled, on_this_processor = compiler_available(), device != "cuda" and not scheduler
         compute = Compute(
             device="cuda" if device == "cuda" else "cpu",
-            compiled=compiler_available(),
+            compiled=compiled,
+            bfloat16=compiled and on_this_processor and processor_multiplies_bfloat16(),
             spare_gpu=has_gpu,
         )
         return cls(workers=workers or loky.cpu_count(), compute=compute, scheduler=scheduler)

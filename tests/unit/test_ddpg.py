@@ -9,6 +9,8 @@ from scipy.stats import norm
 from torch import nn
 
 import sarl_bench
+from sarl_bench.attacks import sarsa_replay
+from sarl_bench.attacks.robust_sarsa import GRID
 from sarl_bench.attacks.target import SarsaChoice, Target
 from sarl_bench.compute import Compute
 from sarl_bench.envs.lookup import get_environment
@@ -80,6 +82,25 @@ def test_only_rows_whose_successor_is_the_next_step_are_sampled():
     for row, successor in zip(rows.tolist(), successors.tolist(), strict=True):
         assert following.setdefault(tuple(row), successor) == successor
     assert len(following) > 90
+
+
+def test_the_convex_regulariser_changes_nothing_before_its_ramp():
+    runs = [trainer(agent, steps=80) for agent in ("ddpg", "sa-ddpg-convex")]
+    for iteration in range(11):
+        for run in runs:
+            run.advance(iteration)
+        weights = (run.learner.actor.layers[0].weight for run in runs)
+        assert torch.equal(*weights) == (iteration < 10)
+
+
+def test_critics_come_out_the_same_in_groups_of_any_size(monkeypatch):
+    env, run = get_environment("hopper"), trainer(steps=20)
+    target = Target(run.agent(0, "ddpg"), env, torch.ones(11), budget=1e-4)
+    pairs, values = torch.randn(1, 50, 14, generator=torch.Generator().manual_seed(0)), []
+    for size in (2, 5):
+        monkeypatch.setattr(sarsa_replay, "_CRITICS_IN_CACHE", size)
+        values.append(sarsa_replay.train_replay_critics(target, GRID[::6])(pairs.expand(5, -1, -1)))
+    torch.testing.assert_close(*values, atol=1e-3, rtol=0)
 
 
 def test_ddpg_learns_to_balance():
