@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from sarl_bench.algorithms.ddpg_settings import DdpgSettings
+from sarl_bench.algorithms.trainer import Recipe
 from sarl_bench.attacks.budgets import thousands_of_steps
 from sarl_bench.attacks.target import SarsaChoice
 from sarl_bench.envs.base import Environment
@@ -61,5 +63,12 @@ class Battery:
     def seconds_for(self, agent: Agent, env: Environment) -> float:
         if "rs" in agent.networks:
             return len(self.attacks) * self.attack_seconds("mad", env)
-        scans = agent.algorithm == "ddpg" and "rs" in self.attacks and not self.sarsa_choice
-        return self.seconds(env) + scans * _DDPG_SCAN_SECONDS * self.budget
+        return self.seconds(env) + (agent.algorithm == "ddpg") * self._ddpg_scan_seconds
+
+    def seconds_after(self, recipe: Recipe, env: Environment) -> float:
+        """For an agent that is yet to be trained."""
+        return self.seconds(env) + isinstance(recipe, DdpgSettings) * self._ddpg_scan_seconds
+
+    @property
+    def _ddpg_scan_seconds(self) -> float:
+        return ("rs" in self.attacks and not self.sarsa_choice) * _DDPG_SCAN_SECONDS * self.budget

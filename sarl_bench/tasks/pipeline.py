@@ -67,7 +67,8 @@ def train_and_attack(
 
     unfinished = [train for train in plan if not runner.store.read(train.key, Trained)]
     later = sum(
-        plan[train].seconds(get_environment(train.env)) * len(train.seeds) for train in unfinished
+        plan[train].seconds_after(train.recipe, get_environment(train.env)) * len(train.seeds)
+        for train in unfinished
     )
     outcomes = runner.run(list(plan), attack, later)
     for train in plan:

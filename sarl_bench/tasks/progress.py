@@ -12,10 +12,17 @@ from sarl_bench.tasks.task import Task
 
 _LONG_RUN_SECONDS = 30
 _LOG_EVERY_SECONDS = 60
+_TRUST_IN_ESTIMATE = 0.05
+"""The estimate weighs as much as the pace measured over this share of the work."""
 
 
 def _clock(seconds: float) -> str:
     return str(timedelta(seconds=round(seconds)))
+
+
+def seconds_left(expected: float, done: float, elapsed: float) -> float:
+    """Processors differ threefold, so the measured pace soon overrules the `expected` total."""
+    return (1 - done) * (_TRUST_IN_ESTIMATE * expected + elapsed) / (_TRUST_IN_ESTIMATE + done)
 
 
 class Display:
@@ -61,8 +68,7 @@ class Display:
         spent = sum(self._estimates[key] * share for key, share in self._fractions.items())
         done = spent / (sum(self._estimates.values()) + self._later + 1e-9)
         now = time.monotonic()
-        # Trust the estimate at first, and the measured pace as work accumulates.
-        left = (1 - done) * ((1 - done) * self._expected + now - self._start)
+        left = seconds_left(self._expected, done, now - self._start)
         self._bar.update(self._line, completed=done, description=f"about {_clock(left)} left")
         if self._bar.disable and now - self._logged > _LOG_EVERY_SECONDS:
             self._console.print(f"{done:.0%} done, about {_clock(left)} left")

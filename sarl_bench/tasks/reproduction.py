@@ -82,7 +82,7 @@ def _how_to_run(runner: Runner, row: Row) -> str:
     presets: list[Preset | None] = ["short", "paper"] if env.image else [None]
     for preset in presets:
         (train,) = training_tasks(row.agent, row.env, [0], runner.compute, preset=preset)
-        minutes = (train.seconds + reference_battery(train).seconds(env)) / 60
+        minutes = (train.seconds + reference_battery(train).seconds_after(train.recipe, env)) / 60
         commands.append(
             f"{minutes:.0f} core-minutes" if minutes < 180 else f"{minutes / 60:.0f} core-hours"
         )
