@@ -78,7 +78,8 @@ class DdpgTrainer:
         share = streams.shares(count, settings.batch_size).transpose(0, 1).double()
         ages = 1 + (share * steps.clamp(max=capacity - 1)[:, None, None]).long()
         rows = ((steps[:, None, None] - ages) % capacity).contiguous().to(self._compute.device)
-        learner.regularizer.redraw_noise(streams)
+        # From its own stream, so that a seed's run is the same for every solver until the ramp.
+        learner.regularizer.redraw_noise(Streams(self._seeds, "solver", iteration))
         noises = iter(streams.normal(count, 1, self._env.action_size).transpose(0, 1).numpy())
         seen = torch.zeros(())
 

@@ -84,8 +84,9 @@ def test_only_rows_whose_successor_is_the_next_step_are_sampled():
     assert len(following) > 90
 
 
-def test_the_convex_regulariser_changes_nothing_before_its_ramp():
-    runs = [trainer(agent, steps=80) for agent in ("ddpg", "sa-ddpg-convex")]
+@pytest.mark.parametrize("robust", ["sa-ddpg-sgld", "sa-ddpg-convex"])
+def test_a_regulariser_changes_nothing_before_its_ramp(robust):
+    runs = [trainer(agent, steps=80) for agent in ("ddpg", robust)]
     for iteration in range(11):
         for run in runs:
             run.advance(iteration)
