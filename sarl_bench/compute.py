@@ -16,7 +16,7 @@ Progress = Callable[[float], None]
 class Compute(BaseModel, frozen=True, extra="forbid"):
     device: Device = Field(default="cpu", description="Where networks are updated.")
     compiled: bool = Field(default=False, description="Whether long jobs compile their updates.")
-    bfloat16: bool = Field(default=False, description="Whether DDPG's kernels may round to it.")
+    bfloat16: bool = Field(default=False, description="Whether kernels may round to it.")
     threads: int = Field(
         default=1, ge=1, exclude=True, description="Simulator threads; no result depends on them."
     )

@@ -85,4 +85,5 @@ def sa_ppo_sgld(env: Environment) -> PpoRecipe:
 
 
 def sa_ppo_convex(env: Environment) -> PpoRecipe:
-    return _sa_ppo(env, "convex")
+    # CROWN's products grow with the observation, and on Humanoid they are most of the run.
+    return _sa_ppo(env, "convex").changed(mixed_precision=env.observation_size > 100)

@@ -13,6 +13,7 @@ from sarl_bench.algorithms.ppo_settings import PpoSettings
 from sarl_bench.algorithms.ramped_kernel import RampedKernel
 from sarl_bench.compute import Compute
 from sarl_bench.envs.base import Array
+from sarl_bench.mixed_precision import exact_products
 from sarl_bench.perturb.box import Box
 from sarl_bench.policies.agent_file import prefixed
 from sarl_bench.policies.network import Network, take_rows
@@ -75,7 +76,9 @@ class PpoLearner:
         compute = compute.for_updates(shared.iterations * shared.epochs * shared.minibatches)
         # The ramp usually starts at once, so a kernel for the time before it would not pay.
         _, during, after = shared.forms
-        self._kernel = RampedKernel(self._update, (during, during, after), compute)
+        self._kernel = RampedKernel(
+            self._update, (during, during, after), compute, shared.mixed_precision
+        )
 
     def prepare(self) -> None:
         batch = self.settings.steps_per_iteration // self.settings.minibatches
@@ -152,7 +155,9 @@ class PpoLearner:
         policy, value = self._policy.map(trainable), self._value.map(trainable)
         log_std = trainable(self._log_std)
         with torch.enable_grad():
-            mean = policy(x)
+            # Both are compared with what the rollout computed, within narrow clips.
+            with exact_products():
+                mean, estimate = policy(x), value(x).squeeze(-1)
             log_ratio = ppo_losses.log_likelihood(action, mean, log_std) - old_log_likelihood
             clip_ratio = each["clip_ratio"].unsqueeze(1)
             loss = ppo_losses.surrogate_loss(log_ratio, advantage, clip_ratio).mean(1)
@@ -165,7 +170,7 @@ class PpoLearner:
                 penalty = self._regularizer(policy, box, mean, log_std.exp(), ibp_weight)
                 loss = loss + each["kappa"] * penalty.mean(1)
             error = ppo_losses.value_loss(
-                value(x).squeeze(-1), old_value, old_value + advantage, settings.value_clipping
+                estimate, old_value, old_value + advantage, settings.value_clipping
             )
             # The released code leaves an episode's last step out of the value loss.
             loss = loss + (error * ongoing).sum(1) / ongoing.sum(1).clamp(min=1)

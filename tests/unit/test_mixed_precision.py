@@ -4,10 +4,12 @@ import pytest
 import torch
 
 import sarl_bench
+from sarl_bench.algorithms.ppo_learner import PpoLearner
 from sarl_bench.compute import Compute, compiler_available
 from sarl_bench.envs.lookup import get_environment
 from sarl_bench.kernel import Kernel
 from sarl_bench.mixed_precision import RoundedProducts
+from sarl_bench.randomness import Streams
 from sarl_bench.tasks.runner import Runner
 
 
@@ -58,6 +60,33 @@ def test_rounding_moves_a_gradient_far_less_than_another_minibatch_does(agent):
     )
     assert (rounding > 0).all()
     assert (rounding < sampling / 5).all()
+
+
+def convex_ppo_step(precision, kappa, growth, first_row=0):
+    """The loss and the first layer's gradient, on minibatches large enough to round anywhere."""
+    recipe = sarl_bench.recipe("sa-ppo-convex", "humanoid")
+    recipe = recipe.changed(steps_per_iteration=256, minibatches=2, kappa=kappa)
+    learner = PpoLearner([recipe], Streams([0]), (376, 17), Compute())
+    learner._table.normal_(generator=torch.Generator().manual_seed(0))
+    learner._table[..., -1] = 1
+    rows = first_row + torch.arange(128)[None]
+    with precision, torch.no_grad():
+        (loss,) = learner._update("mixed", rows, torch.tensor([0, growth]))
+    return loss, learner.state()["policy.7"]
+
+
+def test_the_likelihoods_and_values_of_ppo_stay_exact():
+    rounded, exact = (convex_ppo_step(p, 0, 0.5)[0] for p in (RoundedProducts(), nullcontext()))
+    assert torch.equal(rounded, exact)
+
+
+# A huge kappa leaves only the bounds' gradient. In a tiny box that is noisy, but also tiny.
+@pytest.mark.parametrize(("kappa", "growth"), [(1e6, 0.1), (1e6, 0.9), (1, 0.001)])
+def test_rounded_bounds_move_the_gradient_of_ppo_far_less_than_another_minibatch(kappa, growth):
+    exact = convex_ppo_step(nullcontext(), kappa, growth)[1]
+    rounding = (convex_ppo_step(RoundedProducts(), kappa, growth)[1] - exact).norm()
+    sampling = (convex_ppo_step(nullcontext(), kappa, growth, 128)[1] - exact).norm()
+    assert 0 < rounding < sampling / 5
 
 
 def test_work_that_leaves_this_processor_is_not_rounded(monkeypatch):
