@@ -44,31 +44,29 @@ class Battery:
     budget: float = 1.0
     sarsa_choice: SarsaChoice | None = None
 
-    def attack_seconds(self, attack: str, env: Environment) -> float:
+    def attack_seconds(self, attack: str, env: Environment, ddpg: bool = False) -> float:
         if env.image:
             one_pass = _PASS_MICROSECONDS + _PASS_MICROSECONDS_A_GAME * self.episodes
             aims = env.action_size - 1 if attack == "worst-action" else 1
             step = self.episodes * step_cost(env) + aims * _PIXEL_PASSES.get(attack, 0) * one_pass
             return 1 + _GAME_STEPS * step / 1e6
         searched, fixed = _SCAN_COST.get(attack, (0, 0))
+        if ddpg and attack in ("rs", "rs-true") and not self.sarsa_choice:
+            fixed = _DDPG_SCAN_SECONDS
         if attack in _BUDGETS:
             searched = 1200 * thousands_of_steps(env, _BUDGETS[attack]) // env.max_steps
         steps = (self.episodes + searched * self.budget) * env.max_steps
         return fixed * self.budget + 1 + steps * step_cost(env) / 1e6
 
-    def seconds(self, env: Environment) -> float:
+    def seconds(self, env: Environment, ddpg: bool) -> float:
         certifying = 3 * self.attack_seconds("none", env) if self.certify else 0
-        return certifying + sum(self.attack_seconds(attack, env) for attack in self.attacks)
+        return certifying + sum(self.attack_seconds(attack, env, ddpg) for attack in self.attacks)
 
     def seconds_for(self, agent: Agent, env: Environment) -> float:
         if "rs" in agent.networks:
             return len(self.attacks) * self.attack_seconds("mad", env)
-        return self.seconds(env) + (agent.algorithm == "ddpg") * self._ddpg_scan_seconds
+        return self.seconds(env, agent.algorithm == "ddpg")
 
     def seconds_after(self, recipe: Recipe, env: Environment) -> float:
         """For an agent that is yet to be trained."""
-        return self.seconds(env) + isinstance(recipe, DdpgSettings) * self._ddpg_scan_seconds
-
-    @property
-    def _ddpg_scan_seconds(self) -> float:
-        return ("rs" in self.attacks and not self.sarsa_choice) * _DDPG_SCAN_SECONDS * self.budget
+        return self.seconds(env, isinstance(recipe, DdpgSettings))

@@ -20,9 +20,13 @@ def _clock(seconds: float) -> str:
     return str(timedelta(seconds=round(seconds)))
 
 
-def seconds_left(expected: float, done: float, elapsed: float) -> float:
-    """Processors differ threefold, so the measured pace soon overrules the `expected` total."""
-    return (1 - done) * (_TRUST_IN_ESTIMATE * expected + elapsed) / (_TRUST_IN_ESTIMATE + done)
+def seconds_left(expected: float, done: float, resumed: float, elapsed: float) -> float:
+    """Processors differ threefold, so the measured pace soon overrules the `expected` total.
+
+    `resumed` is the part of the share `done` that an earlier run left, and took no time now.
+    """
+    weight = _TRUST_IN_ESTIMATE
+    return (1 - done) * (weight * expected + elapsed) / (weight + done - resumed)
 
 
 class Display:
@@ -32,6 +36,7 @@ class Display:
         self._console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
         self._estimates = {task.key: task.seconds for task in tasks}
         self._fractions: dict[str, float] = {}
+        self._resumed_seconds = 0.0
         self._later = later_seconds
         self._start = self._logged = time.monotonic()
         self._total = sum(self._estimates.values()) + later_seconds
@@ -64,11 +69,14 @@ class Display:
             self._later = max(0.0, self._later - task.seconds)
 
     def update(self, task: Task[Any], fraction: float) -> None:
+        # A task first reports just after its checkpoint.
+        if not self._fractions.get(task.key) and fraction < 1:
+            self._resumed_seconds += self._estimates[task.key] * fraction
         self._fractions[task.key] = fraction
         spent = sum(self._estimates[key] * share for key, share in self._fractions.items())
-        done = spent / (sum(self._estimates.values()) + self._later + 1e-9)
-        now = time.monotonic()
-        left = seconds_left(self._expected, done, now - self._start)
+        total, now = sum(self._estimates.values()) + self._later + 1e-9, time.monotonic()
+        done = spent / total
+        left = seconds_left(self._expected, done, self._resumed_seconds / total, now - self._start)
         self._bar.update(self._line, completed=done, description=f"about {_clock(left)} left")
         if self._bar.disable and now - self._logged > _LOG_EVERY_SECONDS:
             self._console.print(f"{done:.0%} done, about {_clock(left)} left")

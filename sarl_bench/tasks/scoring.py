@@ -166,13 +166,14 @@ class ScoreTask(Task[Scores]):
 
     def work(self, store: Store, progress: Progress) -> Scores:
         battery, diagnosis, env = self.battery, self._diagnosis(store), self._environment
-        results, spent, total = [], 0.0, battery.seconds(env)
+        ddpg = self.source.agent.algorithm == "ddpg"
+        results, spent, total = [], 0.0, battery.seconds(env, ddpg)
 
         def report(before: float, start: float, estimate: float) -> None:
             progress((before + min(time.monotonic() - start, estimate)) / total)
 
         for attack in battery.attacks:
-            estimate = battery.attack_seconds(attack, env)
+            estimate = battery.attack_seconds(attack, env, ddpg)
             tick = partial(report, spent, time.monotonic(), estimate)
             name = f"{self._folder}/{attack}-{self._box}-{battery.episodes}"
             measure = partial(self._result, store, diagnosis, attack, tick)
