@@ -4,13 +4,20 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor
+from torch.nn.functional import hardshrink
 
 _BETAS = (0.9, 0.999)
+# A dead ReLU's moments decay into subnormal numbers, which are slow, and rounding holds them there.
+_NEGLIGIBLE = 1e-32
 
 
 def trainable(parameter: Tensor) -> Tensor:
     """The same memory as a leaf that collects gradients, for use inside one update."""
     return parameter.detach().requires_grad_()
+
+
+def _average(moment: Tensor, sample: Tensor, beta: float) -> None:
+    moment.copy_(hardshrink((moment * beta).add_(sample, alpha=1 - beta), _NEGLIGIBLE))
 
 
 class Adam:
@@ -29,8 +36,8 @@ class Adam:
         for parameter, gradient, mean, square in zip(
             self._parameters, gradients, self._means, self._squares, strict=True
         ):
-            mean.mul_(_BETAS[0]).add_(gradient, alpha=1 - _BETAS[0])
-            square.mul_(_BETAS[1]).add_(gradient * gradient, alpha=1 - _BETAS[1])
+            _average(mean, gradient, _BETAS[0])
+            _average(square, gradient * gradient, _BETAS[1])
             size = (rate * mean_debias).view(-1, *[1] * (parameter.ndim - 1))
             parameter.sub_(size * mean / ((square * square_debias).sqrt() + self._eps))
 

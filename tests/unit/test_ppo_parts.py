@@ -30,6 +30,15 @@ def test_adam_equals_pytorchs_for_each_member():
     torch.testing.assert_close(ours, torch.stack(theirs).detach())
 
 
+def test_adams_moments_never_turn_subnormal():
+    adam = Adam([torch.ones(1, 40)], eps=1e-8)
+    adam.step([torch.logspace(-39, 0, 40)[None]], torch.ones(1))
+    for _ in range(1000):
+        adam.step([torch.zeros(1, 40)], torch.ones(1))
+        for tensor in adam.state().values():
+            assert ((tensor == 0) | (tensor.abs() >= torch.finfo().tiny)).all()
+
+
 @given(st.integers(0, 10**6))
 def test_advantages_equal_their_definition(seed):
     rng = np.random.default_rng(seed)
