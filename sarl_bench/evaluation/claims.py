@@ -59,6 +59,8 @@ def _about(references: References, printed: pd.DataFrame, env: str, agent: str) 
 
     def summary(column: str) -> str:
         ours = seeds[column]
+        if len(ours) == 1:
+            return f"paper {paper[column]:.4g}; our one seed {ours.iloc[0]:.4g}"
         spread = f"{ours.min():.4g} to {ours.max():.4g}, n = {len(ours)}"
         return f"paper {paper[column]:.4g}; our median {ours.median():.4g} ({spread})"
 
