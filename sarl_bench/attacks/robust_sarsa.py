@@ -28,7 +28,7 @@ def _critics(
 ) -> Network:
     def train() -> Tensors:
         if is_ddpg:
-            critics = train_replay_critics(target, grid)
+            critics = train_replay_critics(target, grid, f"{name}-group")
         else:
             settings = SarsaSettings(
                 max(3, round(30 * target.budget)), true_successor=true_successor

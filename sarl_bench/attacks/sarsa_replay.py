@@ -1,6 +1,7 @@
 """Robust Sarsa critics for a DDPG agent, trained as in its released code: on a fixed replay."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import pairwise
 
 import torch
@@ -10,7 +11,7 @@ from sarl_bench.algorithms.adam import Adam, follow, trainable
 from sarl_bench.algorithms.ddpg_learner import ADAM_EPS
 from sarl_bench.algorithms.ramped_kernel import RampedKernel
 from sarl_bench.attacks.sarsa_data import GAMMA, collect_transitions
-from sarl_bench.attacks.target import Target
+from sarl_bench.attacks.target import Target, Tensors
 from sarl_bench.envs.ddpg_scales import ddpg_scales
 from sarl_bench.perturb.bounds import scheduled_bounds
 from sarl_bench.perturb.box import Box
@@ -50,7 +51,7 @@ def _replay(target: Target) -> list[Tensor]:
 
 def _train_group(
     target: Target, replay: Sequence[Tensor], grid: Grid, members: Sequence[int]
-) -> Network:
+) -> Tensors:
     agent, env, device = target.agent, target.env, target.compute.device
     size, table = env.observation_size, torch.cat(list(replay), 1).to(device)
     streams = Streams([derive_seed(target.seed, "critic", member) for member in members])
@@ -87,12 +88,18 @@ def _train_group(
             picks.to(device), shares.to(device), shares.tolist(), strict=True
         ):
             kernel.at(share)(rows, growth)
-    return q.to("cpu")
+    return q.to("cpu").tensors()
 
 
-def train_replay_critics(target: Target, grid: Grid) -> Network:
-    """One Q([s, a]) for each (box radius, weight) of `grid`: true successors, and a box on a."""
+def train_replay_critics(target: Target, grid: Grid, name: str) -> Network:
+    """One Q([s, a]) for each (box radius, weight) of `grid`: true successors, and a box on a.
+
+    A scan is long, so each group is kept under `name` as it ends, for an interrupted run.
+    """
     replay, members = _replay(target), range(len(grid))
     size = _CRITICS_IN_CACHE if target.compute.device == "cpu" else len(grid)
-    groups = [_train_group(target, replay, grid, members[i : i + size]) for i in members[::size]]
+    groups = []
+    for first in members[::size]:
+        train = partial(_train_group, target, replay, grid, members[first : first + size])
+        groups.append(Network.from_tensors(target.memo(f"{name}-{first}", train), "relu"))
     return Network.joined(groups)

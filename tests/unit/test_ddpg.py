@@ -9,7 +9,7 @@ from scipy.stats import norm
 from torch import nn
 
 import sarl_bench
-from sarl_bench.attacks import sarsa_replay
+from sarl_bench.attacks import robust_sarsa, sarsa_replay
 from sarl_bench.attacks.robust_sarsa import GRID
 from sarl_bench.attacks.target import SarsaChoice, Target
 from sarl_bench.compute import Compute
@@ -26,6 +26,7 @@ from sarl_bench.regularizers.distances import l2, mean_square
 from sarl_bench.regularizers.neighborhood import Neighborhood
 from sarl_bench.tasks.reproduction import fill_released
 from sarl_bench.tasks.runner import Runner
+from sarl_bench.tasks.store import Store
 
 
 def trainer(agent="ddpg", env="hopper", **changes):
@@ -100,8 +101,34 @@ def test_critics_come_out_the_same_in_groups_of_any_size(monkeypatch):
     pairs, values = torch.randn(1, 50, 14, generator=torch.Generator().manual_seed(0)), []
     for size in (2, 5):
         monkeypatch.setattr(sarsa_replay, "_CRITICS_IN_CACHE", size)
-        values.append(sarsa_replay.train_replay_critics(target, GRID[::6])(pairs.expand(5, -1, -1)))
+        critics = sarsa_replay.train_replay_critics(target, GRID[::6], "rs")
+        values.append(critics(pairs.expand(5, -1, -1)))
     torch.testing.assert_close(*values, atol=1e-3, rtol=0)
+
+
+def test_an_interrupted_scan_trains_only_the_critics_that_it_had_not_finished(
+    monkeypatch, tmp_path
+):
+    agent, trained = trainer(steps=20).agent(0, "ddpg"), []
+    train_group = sarsa_replay._train_group
+
+    def scan(memo, stop_at=None):
+        def watched(target, replay, grid, members):
+            if members[0] == stop_at:
+                raise KeyboardInterrupt
+            trained.append(members[0])
+            return train_group(target, replay, grid, members)
+
+        monkeypatch.setattr(sarsa_replay, "_train_group", watched)
+        target = Target(agent, get_environment("hopper"), torch.ones(11), memo=memo, budget=1e-4)
+        critics = robust_sarsa._critics(target, "rs", GRID[:9])
+        return critics.parameters(), target.search_steps
+
+    with pytest.raises(KeyboardInterrupt):
+        scan(Store(tmp_path).tensors_once, stop_at=6)
+    resumed = scan(Store(tmp_path).tensors_once)
+    assert trained == [0, 3, 6]
+    torch.testing.assert_close(resumed, scan(lambda _, search: search()), atol=0, rtol=0)
 
 
 def test_ddpg_learns_to_balance():
