@@ -14,7 +14,8 @@ from sarl_bench.tasks.task import step_cost
 
 # For time estimates: episodes of search, and seconds spent on networks.
 _SCAN_COST = {"rs": (250, 90), "rs-true": (250, 100), "rs-mad": (70, 0), "sarsa": (90, 15)}
-_DDPG_SCAN_SECONDS = 1400
+_DDPG_CRITIC_SECONDS = {"rs": 1400, "rs-true": 1400, "sarsa": 70}
+_DDPG_DESCENT_MICROSECONDS = 300
 _GAME_STEPS = 2000
 _PIXEL_PASSES = {"pgd10": 10, "pgd50": 50, "worst-action": 3, "corners": 6}
 """Forward and backward passes through the network in an attacked step, for each action aimed at."""
@@ -51,12 +52,15 @@ class Battery:
             step = self.episodes * step_cost(env) + aims * _PIXEL_PASSES.get(attack, 0) * one_pass
             return 1 + _GAME_STEPS * step / 1e6
         searched, fixed = _SCAN_COST.get(attack, (0, 0))
-        if ddpg and attack in ("rs", "rs-true") and not self.sarsa_choice:
-            fixed = _DDPG_SCAN_SECONDS
+        step = step_cost(env)
+        if ddpg and not self.sarsa_choice:
+            fixed = _DDPG_CRITIC_SECONDS.get(attack, fixed)
+        if ddpg and attack in ("critic", "mad", *_SCAN_COST):
+            step += _DDPG_DESCENT_MICROSECONDS
         if attack in _BUDGETS:
             searched = 1200 * thousands_of_steps(env, _BUDGETS[attack]) // env.max_steps
         steps = (self.episodes + searched * self.budget) * env.max_steps
-        return fixed * self.budget + 1 + steps * step_cost(env) / 1e6
+        return fixed * self.budget + 1 + steps * step / 1e6
 
     def seconds(self, env: Environment, ddpg: bool) -> float:
         certifying = 3 * self.attack_seconds("none", env) if self.certify else 0
