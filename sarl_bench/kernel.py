@@ -7,6 +7,7 @@ import platform
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_mod
 
 from sarl_bench.compute import Compute
 from sarl_bench.errors import InputError
-from sarl_bench.mixed_precision import RoundedProducts
+from sarl_bench.mixed_precision import RoundedProducts, tf32_products
 from sarl_bench.rational_tanh import inline_tanh
 
 Replay = Callable[[Sequence[Tensor]], Sequence[Tensor]]
@@ -34,6 +35,15 @@ _CPU_OPTIONS: dict[str, Any] = {
     "assert_indirect_indexing": False,
     "aot_inductor.compile_wrapper_opt_level": "O0",
 }
+_CUDA_OPTIONS: dict[str, Any] = {
+    "compile_threads": 1,
+    # A small update's time is its number of launches, so independent steps share one.
+    "combo_kernels": True,
+    # Tuning by the clock would make rounding, and so a whole run, differ between builds.
+    "combo_kernels_autotune": 0,
+    "triton.autotune_pointwise": False,
+    "shape_padding": False,
+}
 
 
 class Kernel:
@@ -47,10 +57,11 @@ class Kernel:
     def __init__(
         self, function: Callable[..., Sequence[Tensor]], compute: Compute, may_round: bool = False
     ) -> None:
-        """`may_round` lets a compiled function use bfloat16 where `compute` has it."""
+        """`may_round` lets compiled code use TF32 on a GPU, or bfloat16 if `compute` has it."""
         self._function = function
         self._rounds = may_round and compute.bfloat16
-        self._device = compute.device
+        on_gpu = compute.device == "cuda"
+        self._build = partial(_build_for_cuda, tf32=may_round) if on_gpu else _build_for_cpu
         self._replay: Replay | None = None if compute.compiled else self._run_eagerly
 
     def __call__(self, *arguments: Tensor) -> Sequence[Tensor]:
@@ -59,12 +70,10 @@ class Kernel:
     def prepare(self, *arguments: Tensor) -> Replay:
         """Compile for such arguments without running anything."""
         if self._replay is None:
-            build = _build_for_cuda if self._device == "cuda" else _build_for_cpu
             try:
                 with warnings.catch_warnings(action="ignore"):
-                    self._replay = build(
-                        *_trace(self._function, arguments, self._rounds), arguments
-                    )
+                    graph, held = _trace(self._function, arguments, self._rounds)
+                    self._replay = self._build(graph, held, arguments)
             except (RuntimeError, InputError) as error:
                 cause = str(error).partition("\n")[0]
                 logging.getLogger(__name__).warning("An update runs uncompiled: %s", cause)
@@ -138,29 +147,31 @@ def _build_for_cpu(graph: GraphModule, held: list[Tensor], arguments: Sequence[T
     package = folder / f"{hashlib.sha256(repr(identity).encode()).hexdigest()[:32]}.pt2"
     with FileLock(package.with_suffix(".lock")):
         if not package.exists():
-            partial = package.with_suffix(".partial.pt2")
+            unfinished = package.with_suffix(".partial.pt2")
             aoti_compile_and_package(
                 torch.export.export(graph, examples),
-                package_path=str(partial),
+                package_path=str(unfinished),
                 inductor_configs=dict(_CPU_OPTIONS),
             )
-            partial.replace(package)
+            unfinished.replace(package)
     run = aoti_load_package(str(package), run_single_threaded=True).loader.run
     return lambda inputs: run([*held, *inputs])
 
 
-def _build_for_cuda(graph: GraphModule, held: list[Tensor], arguments: Sequence[Tensor]) -> Replay:
+def _build_for_cuda(
+    graph: GraphModule, held: list[Tensor], arguments: Sequence[Tensor], tf32: bool
+) -> Replay:
     """One CUDA graph launch for the whole update. The next call overwrites the outputs."""
     import torch._inductor
 
     slots = [argument.clone() for argument in arguments]
-    compiled: Any = torch._inductor.compile(graph, [*held, *slots], {"compile_threads": 1})
-    # Capture needs one real run first, and that run must not count as an update.
-    before = [tensor.clone() for tensor in held]
-    compiled(*held, *slots)
-    captured = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(captured):
-        outputs: Sequence[Tensor] = compiled(*held, *slots)
+    before, captured = [tensor.clone() for tensor in held], torch.cuda.CUDAGraph()
+    with tf32_products(tf32):
+        compiled: Any = torch._inductor.compile(graph, [*held, *slots], dict(_CUDA_OPTIONS))
+        # Capture needs one real run first, and that run must not count as an update.
+        compiled(*held, *slots)
+        with torch.cuda.graph(captured):
+            outputs: Sequence[Tensor] = compiled(*held, *slots)
     torch._foreach_copy_(held, before)
 
     def replay(inputs: Sequence[Tensor]) -> Sequence[Tensor]:

@@ -1,4 +1,4 @@
-"""Large matrix products in bfloat16, which some processors multiply two to four times as fast."""
+"""Matrix products with rounded factors, which some processors and GPUs multiply much faster."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -26,6 +26,17 @@ def exact_products() -> Iterator[None]:
         yield
     finally:
         _exempt.reset(token)
+
+
+@contextmanager
+def tf32_products(allowed: bool) -> Iterator[None]:
+    """Whether a GPU rounds the factors of every product to ten bits, as half precision does."""
+    matmul = torch.backends.cuda.matmul
+    before, matmul.allow_tf32 = matmul.allow_tf32, allowed
+    try:
+        yield
+    finally:
+        matmul.allow_tf32 = before
 
 
 class RoundedProducts(TorchDispatchMode):

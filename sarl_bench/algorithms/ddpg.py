@@ -13,6 +13,7 @@ from sarl_bench.algorithms.ddpg_settings import DdpgSettings
 from sarl_bench.algorithms.exploration import ornstein_uhlenbeck
 from sarl_bench.compute import Compute
 from sarl_bench.envs.base import Array, Environment
+from sarl_bench.fetching import fetching
 from sarl_bench.policies.agent import Agent
 from sarl_bench.policies.agent_file import prefixed
 from sarl_bench.policies.normalizer import Normalizer
@@ -81,25 +82,26 @@ class DdpgTrainer:
         # From its own stream, so that a seed's run is the same for every solver until the ramp.
         learner.regularizer.redraw_noise(Streams(self._seeds, "solver", iteration))
         noises = iter(streams.normal(count, 1, self._env.action_size).transpose(0, 1).numpy())
-        seen = torch.zeros(())
+        updates = zip(rows, growth.tolist(), strict=True)
 
         def control(moment: Moment) -> Array:
-            nonlocal seen
-            seen = torch.from_numpy(moment.observation).float().to(self._compute.device)
+            seen = torch.from_numpy(moment.observation).float()
+            seen, update = seen.to(self._compute.device, non_blocking=True), next(updates)
             if now < self._random_steps:
+                learner.record_observation(now, seen)
                 return self._random_action(streams)
             seen = self.interference(seen, streams)
+            learner.record_observation(now, seen)
+            greedy = fetching(learner.act(seen))
+            # No update reads this step's outcome yet, so a GPU learns while the simulator steps.
+            learner.learn(*update)
             drift = ornstein_uhlenbeck(self._drift, moment, next(noises))
-            action = learner.actor(seen).cpu().numpy() + drift
+            action = greedy() + drift
             return action.clip(self._env.action_low, self._env.action_high).astype(np.float32)
 
-        played = self._rollout.run(control, count)
-        for step, minibatch, grown in zip(played, rows, growth.tolist(), strict=True):
-            parts = [seen.cpu().numpy()[:, 0], step.action[:, 0], step.reward, ~step.done]
-            row = np.concatenate(parts, 1, dtype=np.float32)
-            learner.replay[:, now % capacity] = torch.from_numpy(row)
-            if now >= self._random_steps:
-                learner.learn(minibatch, grown)
+        for step in self._rollout.run(control, count):
+            outcome = np.concatenate([step.action[:, 0], step.reward, ~step.done], 1, dtype="f4")
+            learner.record_outcome(now, torch.from_numpy(outcome))
             now += 1
         self._rollout.mark(np.flatnonzero(~learner.loss.isfinite().cpu().numpy()), "loss or bound")
         due = now % settings.evaluate_every < count or iteration == self.iterations - 1

@@ -10,6 +10,7 @@ from sarl_bench.algorithms.adam import Adam, follow, trainable
 from sarl_bench.algorithms.ddpg_settings import DdpgSettings
 from sarl_bench.algorithms.ramped_kernel import RampedKernel
 from sarl_bench.compute import Compute
+from sarl_bench.kernel import Kernel
 from sarl_bench.perturb.box import Box
 from sarl_bench.policies.agent_file import prefixed
 from sarl_bench.policies.layers import Linear
@@ -66,20 +67,32 @@ class DdpgLearner:
         self._radius = (settings.epsilon * scale).to(device)
         minibatch = torch.empty(members, inputs, settings.batch_size, device=device).mT
         self.regularizer = Regularizer(settings, minibatch, detach_action=False)
-        self._kernel = RampedKernel(
-            self._update,
-            settings.forms,
-            compute.for_updates(settings.steps),
-            settings.mixed_precision,
-        )
+        compute = compute.for_updates(settings.steps)
+        self._kernel = RampedKernel(self._update, settings.forms, compute, settings.mixed_precision)
+        # A GPU's launches cost more than its products. A processor would gain too little.
+        self._act = Kernel(lambda x: (self.actor(x),), compute if device == "cuda" else Compute())
 
     def prepare(self) -> None:
         rows = self.replay.new_zeros(len(self.replay), self._settings.batch_size, dtype=torch.long)
         self._kernel.prepare(rows, self.replay.new_zeros(()))
+        self._act.prepare(self.replay.new_zeros(len(self.replay), 1, self._columns[0]))
+
+    def act(self, observation: Tensor) -> Tensor:
+        """[members, 1, observation] to [members, 1, action], without noise."""
+        return self._act(observation)[0]
+
+    def record_observation(self, step: int, observation: Tensor) -> None:
+        """`observation` is [members, 1, observation]."""
+        self.replay[:, step % self.replay.shape[1], : self._columns[0]] = observation[:, 0]
+
+    def record_outcome(self, step: int, outcome: Tensor) -> None:
+        """`outcome` is [members, action + 2]: the rest of the row."""
+        rest = self.replay[:, step % self.replay.shape[1], self._columns[0] :]
+        rest.copy_(outcome, non_blocking=True)
 
     def learn(self, rows: Tensor, growth: float) -> None:
         """One update on `rows` [members, batch], with this share of the full radius."""
-        self._kernel.at(growth)(rows, self.replay.new_tensor(growth))
+        self._kernel.at(growth)(rows, self.replay.new_full((), growth))
 
     def state(self) -> dict[str, Tensor]:
         return (

@@ -27,23 +27,19 @@ def _critics(
     target: Target, name: str, grid: tuple[tuple[float, float], ...], true_successor: bool = False
 ) -> Network:
     def train() -> Tensors:
-        if is_ddpg:
-            critics = train_replay_critics(target, grid, f"{name}-group")
-        else:
-            settings = SarsaSettings(
-                max(3, round(30 * target.budget)), true_successor=true_successor
-            )
-            critics = train_critics(target, grid, settings)
-        if not all(parameter.isfinite().all() for parameter in critics.parameters()):
-            raise NotFiniteError(
-                f"A Robust Sarsa critic of {target.agent.name} met a non-finite loss or bound. "
-                "Check the agent's learning rate and the size of its observations and actions."
-            )
-        return critics.tensors()
+        settings = SarsaSettings(max(3, round(30 * target.budget)), true_successor=true_successor)
+        return train_critics(target, grid, settings).tensors()
 
-    is_ddpg = target.agent.algorithm == "ddpg"
-    trained = target.remember(f"{name}-critics", train, any_box=True)
-    return Network.from_tensors(trained, "relu" if is_ddpg else "tanh")
+    if target.agent.algorithm == "ddpg":
+        critics = train_replay_critics(target, grid, f"{name}-critics")
+    else:
+        critics = Network.from_tensors(target.remember(f"{name}-critics", train, any_box=True))
+    if not all(parameter.isfinite().all() for parameter in critics.parameters()):
+        raise NotFiniteError(
+            f"A Robust Sarsa critic of {target.agent.name} met a non-finite loss or bound. "
+            "Check the agent's learning rate and the size of its observations and actions."
+        )
+    return critics
 
 
 def winning_critic(target: Target, name: str = "rs", true_successor: bool = False) -> Network:

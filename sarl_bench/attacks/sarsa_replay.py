@@ -1,7 +1,8 @@
 """Robust Sarsa critics for a DDPG agent, trained as in its released code: on a fixed replay."""
 
 from collections.abc import Sequence
-from functools import partial
+from dataclasses import replace
+from functools import cache, partial
 from itertools import pairwise
 
 import torch
@@ -17,7 +18,7 @@ from sarl_bench.perturb.bounds import scheduled_bounds
 from sarl_bench.perturb.box import Box
 from sarl_bench.policies.layers import Linear
 from sarl_bench.policies.network import Network, take_rows
-from sarl_bench.randomness import Streams, derive_seed
+from sarl_bench.randomness import Streams, derive_seed, seeded_globals
 from sarl_bench.regularizers.settings import UNREGULARIZED, Form, Forms, ramp
 
 _TRANSITIONS, _UPDATES, _BATCH, _TAU = 100_000, 30_000, 64, 0.01
@@ -96,10 +97,19 @@ def train_replay_critics(target: Target, grid: Grid, name: str) -> Network:
 
     A scan is long, so each group is kept under `name` as it ends, for an interrupted run.
     """
-    replay, members = _replay(target), range(len(grid))
+    collector, members = replace(target, search_steps=0), range(len(grid))
     size = _CRITICS_IN_CACHE if target.compute.device == "cpu" else len(grid)
-    groups = []
-    for first in members[::size]:
-        train = partial(_train_group, target, replay, grid, members[first : first + size])
-        groups.append(Network.from_tensors(target.memo(f"{name}-{first}", train), "relu"))
-    return Network.joined(groups)
+
+    @cache
+    def replay() -> list[Tensor]:
+        with seeded_globals(target.seed, name):
+            return _replay(collector)
+
+    def train(first: int) -> Tensors:
+        critics = _train_group(target, replay(), grid, members[first : first + size])
+        return critics | {"search_steps": torch.tensor(collector.search_steps)}
+
+    groups = [target.memo(f"{name}-{first}", partial(train, first)) for first in members[::size]]
+    # All groups learn from the same steps.
+    target.search_steps += int(groups[0]["search_steps"])
+    return Network.joined([Network.from_tensors(group, "relu") for group in groups])

@@ -67,9 +67,10 @@ class Battery:
         return certifying + sum(self.attack_seconds(attack, env, ddpg) for attack in self.attacks)
 
     def seconds_for(self, agent: Agent, env: Environment) -> float:
+        ddpg = agent.algorithm == "ddpg"
         if "rs" in agent.networks:
-            return len(self.attacks) * self.attack_seconds("mad", env)
-        return self.seconds(env, agent.algorithm == "ddpg")
+            return len(self.attacks) * self.attack_seconds("mad", env, ddpg)
+        return self.seconds(env, ddpg)
 
     def seconds_after(self, recipe: Recipe, env: Environment) -> float:
         """For an agent that is yet to be trained."""

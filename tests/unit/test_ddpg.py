@@ -1,6 +1,7 @@
 import copy
 import math
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
@@ -29,9 +30,9 @@ from sarl_bench.tasks.runner import Runner
 from sarl_bench.tasks.store import Store
 
 
-def trainer(agent="ddpg", env="hopper", **changes):
+def trainer(agent="ddpg", env="hopper", compute=None, **changes):
     recipe = sarl_bench.recipe(agent, env).changed(hidden=(16, 16), **changes)
-    return recipe.trainer(get_environment(env), [0], Compute())
+    return recipe.trainer(get_environment(env), [0], compute or Compute())
 
 
 def as_module(network):
@@ -73,7 +74,7 @@ def test_only_rows_whose_successor_is_the_next_step_are_sampled():
 
     def record(rows, _growth):
         ring = run.learner.replay[0]
-        sampled.append((ring[rows[0]].clone(), ring[(rows[0] + 1) % 30].clone()))
+        sampled.append((ring[rows[0]].clone(), ring[(rows[0] + 1) % 30, :17].clone()))
 
     run.learner.learn = record
     for iteration in range(10):
@@ -93,6 +94,26 @@ def test_a_regulariser_changes_nothing_before_its_ramp(robust):
             run.advance(iteration)
         weights = (run.learner.actor.layers[0].weight for run in runs)
         assert torch.equal(*weights) == (iteration < 10)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
+@pytest.mark.parametrize("agent", ["sa-ddpg-sgld", "sa-ddpg-convex"])
+def test_cuda_graphs_play_and_learn_as_the_processor_does(agent, monkeypatch, caplog):
+    monkeypatch.setattr(Compute, "for_updates", lambda self, _count: self)
+    changes = {"steps": 40, "random_share": 0.2, "kappa": 1, "mixed_precision": False}
+    runs = [
+        trainer(agent, compute=compute, solver_steps=2, **changes)
+        for compute in (Compute(), Compute(compiled=True, device="cuda"))
+    ]
+    before = torch.cat([p.flatten() for p in runs[0].learner.actor.parameters()])
+    for run, iteration in product(runs, range(20)):
+        run.advance(iteration)
+    here, there = (
+        torch.cat([p.flatten() for p in run.learner.actor.parameters()]).cpu() for run in runs
+    )
+    assert (here - there).norm() < 0.01 * (here - before).norm()
+    torch.testing.assert_close(*(run.learner.replay.cpu() for run in runs), atol=1e-2, rtol=0)
+    assert "uncompiled" not in caplog.text
 
 
 def test_critics_come_out_the_same_in_groups_of_any_size(monkeypatch):
@@ -128,6 +149,7 @@ def test_an_interrupted_scan_trains_only_the_critics_that_it_had_not_finished(
         scan(Store(tmp_path).tensors_once, stop_at=6)
     resumed = scan(Store(tmp_path).tensors_once)
     assert trained == [0, 3, 6]
+    assert len(list(tmp_path.glob("*.tensors"))) == 3
     torch.testing.assert_close(resumed, scan(lambda _, search: search()), atol=0, rtol=0)
 
 
