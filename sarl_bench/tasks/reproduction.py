@@ -7,6 +7,7 @@ from pathlib import Path
 from sarl_bench.algorithms.trainer import Preset
 from sarl_bench.attacks.target import SarsaChoice
 from sarl_bench.envs.atari import HOW_TO_INSTALL, is_playable
+from sarl_bench.envs.base import Environment
 from sarl_bench.envs.lookup import get_environment
 from sarl_bench.evaluation.cells import (
     Cell,
@@ -19,6 +20,7 @@ from sarl_bench.evaluation.cells import (
 from sarl_bench.evaluation.certificates import paper_method
 from sarl_bench.evaluation.references import References
 from sarl_bench.evaluation.results import LOG_SMOOTHNESS, RETURN, Scores
+from sarl_bench.policies.agent import Agent
 from sarl_bench.registry import PAPER_EPISODES
 from sarl_bench.tasks.battery import Battery
 from sarl_bench.tasks.pipeline import paper_task, train_and_attack
@@ -29,7 +31,7 @@ from sarl_bench.tasks.scoring import ScoreTask
 from sarl_bench.tasks.sources import BUNDLED_CRITICS, Source
 from sarl_bench.tasks.training import training_tasks
 
-STORED_EPISODES, STORED_GAMES = 20, 2
+STORED_EPISODES, STORED_COSTLY_EPISODES, STORED_GAMES = 20, 10, 2
 FIRST_RETRAINING_SEED = 1000
 """Stored seeds count from 0, so a retraining check never repeats one."""
 # The stored rows were measured with attack seed 0, so this one meets other episodes.
@@ -90,6 +92,14 @@ def _how_to_run(runner: Runner, row: Row) -> str:
     return f"`sarl-bench references {row.agent} {row.env}` takes about {times}"
 
 
+def _stored_episodes(agent: Agent, env: Environment) -> int:
+    """Fewer where an attacked episode is long and its simulator or its networks are large."""
+    if env.image:
+        return STORED_GAMES
+    large = agent.algorithm == "ddpg" or env.family == "humanoid"
+    return STORED_COSTLY_EPISODES if large and env.max_steps >= 1000 else STORED_EPISODES
+
+
 def fill_stored(runner: Runner, references: References, rows: Blanks) -> list[Cell]:
     def plan(row: Row) -> ScoreTask | str:
         env, path = get_environment(row.env), references.agent_path(row.env, row.agent)
@@ -98,8 +108,7 @@ def fill_stored(runner: Runner, references: References, rows: Blanks) -> list[Ce
         if not is_playable(env):
             return _NO_ATARI
         source = Source.from_file(path, stored_critic=True)
-        episodes = STORED_GAMES if env.image else STORED_EPISODES
-        battery = _battery(rows[row], episodes, _FRESH_ATTACK_SEED)
+        battery = _battery(rows[row], _stored_episodes(source.agent, env), _FRESH_ATTACK_SEED)
         if "rs" in source.agent.networks:
             choice = SarsaChoice(mad_weight=source.agent.settings["mad_weight"])
             battery = replace(battery, sarsa_choice=choice)
