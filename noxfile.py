@@ -1,3 +1,6 @@
+# /// script
+# dependencies = ["nox[uv]>=2026.12.24"]
+# ///
 """`nox` runs lint, types and tests. `nox -s reproduce -- ARGS` runs `sarl-bench reproduce ARGS`."""
 
 import argparse
@@ -8,10 +11,13 @@ from pathlib import Path
 import nox
 from nox.command import CommandFailed
 
-nox.options.default_venv_backend = "venv"
+# Its environments share their files, and PyTorch with CUDA has six gigabytes of them.
+nox.options.default_venv_backend = "uv"
+nox.options.error_on_missing_interpreters = True
 nox.options.reuse_venv = "yes"
 nox.options.sessions = ["lint", "types", "tests"]
 
+PYTHON = Path(".python-version").read_text().strip()
 PROJECT = nox.project.load_toml("pyproject.toml")
 LIRPA = ("auto_LiRPA==0.3", "torch==1.12.1", "numpy==1.23.5", "tqdm==4.67.1")
 
@@ -26,25 +32,25 @@ def install(session: nox.Session, *groups: str, extras: tuple[str, ...] = ("atar
     inputs = b"".join(Path(name).read_bytes() for name in ("pyproject.toml", "constraints.txt"))
     stamp = Path(session.virtualenv.location, f"installed-{hashlib.sha256(inputs).hexdigest()}")
     if not stamp.exists():
-        session.install("--no-compile", "--constraint", "constraints.txt", *wanted)
+        session.install("--constraint", "constraints.txt", *wanted)
         stamp.touch()
 
 
-@nox.session
+@nox.session(python=PYTHON)
 def reproduce(session: nox.Session) -> None:
     """Reproduce the paper's tables."""
     install(session)
     session.run("sarl-bench", "reproduce", *session.posargs)
 
 
-@nox.session
+@nox.session(python=PYTHON)
 def tests(session: nox.Session) -> None:
     """Run the unit tests and check the stored agents."""
     install(session, "test", extras=("atari", "cluster"))
     session.run("pytest", "--numprocesses=auto", "--dist=worksteal", *session.posargs)
 
 
-@nox.session
+@nox.session(python=PYTHON)
 def lint(session: nox.Session) -> None:
     """Check style, formatting and the direction of imports."""
     install(session, "lint", extras=())
@@ -53,7 +59,7 @@ def lint(session: nox.Session) -> None:
     session.run("lint-imports", "--no-cache")
 
 
-@nox.session
+@nox.session(python=PYTHON)
 def types(session: nox.Session) -> None:
     """Check the source's types."""
     install(session, "types")
@@ -75,14 +81,14 @@ def with_lirpa(session: nox.Session) -> dict[str, str]:
     return {"SARL_BENCH_LIRPA_PYTHON": python}
 
 
-@nox.session
+@nox.session(python=PYTHON)
 def lirpa(session: nox.Session) -> None:
     """Test our bounds and the adapter against auto_LiRPA, which needs Python 3.10 installed."""
     install(session, "test")
     session.run("pytest", "tests/lirpa", *session.posargs, env=with_lirpa(session))
 
 
-@nox.session
+@nox.session(python=PYTHON)
 def perf(session: nox.Session) -> None:
     """Measure kernel throughput, or with `--against REF` fail if it is slower than at REF."""
     parser = argparse.ArgumentParser("nox -s perf --", epilog="Other arguments go to pytest.")
@@ -103,7 +109,7 @@ def perf(session: nox.Session) -> None:
     session.run("python", "tests/perf/summarize.py", raw, options.out)
 
 
-@nox.session
+@nox.session(python=PYTHON)
 def bench(session: nox.Session) -> None:
     """Time training and attacks beside our peers. Keep the machine otherwise idle."""
     install(session, "bench")

@@ -25,12 +25,12 @@ class Compute(BaseModel, frozen=True, extra="forbid"):
         default=False, exclude=True, description="Whether costly training may move to a GPU."
     )
 
-    def for_cost(self, microseconds: float) -> "Compute":
+    def for_cost(self, microseconds: float) -> Compute:
         """Where learning costs a core this much a step. Small networks gain nothing from a GPU."""
         worthwhile = self.spare_gpu and microseconds > 800
         return self.model_copy(update={"device": "cuda", "bfloat16": False}) if worthwhile else self
 
-    def for_updates(self, count: int) -> "Compute":
+    def for_updates(self, count: int) -> Compute:
         """Compiling costs about as much as it saves on 5,000 updates, so short jobs skip it."""
         return self if count >= 5000 else self.model_copy(update={"compiled": False})
 

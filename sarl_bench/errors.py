@@ -1,7 +1,5 @@
 """Errors that the user can act on. The command line shows them without a traceback."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:

@@ -6,11 +6,9 @@ import re
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from importlib.metadata import entry_points
-from typing import Any, TypeVar
+from typing import Any
 
 from sarl_bench.errors import InputError
-
-Factory = TypeVar("Factory", bound=Callable[..., Any])
 
 
 def spelling(name: str) -> str:
@@ -49,7 +47,7 @@ class Registry:
         if spelling(name) in map(spelling, self.built_in):
             raise InputError(f"The {self.kind} {name!r} is built in. Choose another name.")
 
-    def register(self, name: str) -> Callable[[Factory], Factory]:
+    def register[Factory: Callable[..., Any]](self, name: str) -> Callable[[Factory], Factory]:
         """A decorator that adds its function under `name`."""
         self._check_new(name)
 

@@ -7,7 +7,8 @@ import site
 import sys
 import sysconfig
 import traceback
-from collections.abc import Callable, Iterator
+from annotationlib import Format
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
@@ -51,10 +52,14 @@ def import_user_module(where: str) -> ModuleType:
     return module
 
 
+def parameters(function: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
+    """Without evaluating annotations, which may name types imported only for a type checker."""
+    return inspect.signature(function, annotation_format=Format.STRING).parameters
+
+
 def positional_parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
     target = function if inspect.isclass(function) else getattr(function, "forward", function)
-    parameters = inspect.signature(target).parameters.values()
-    return [p for p in parameters if p.kind not in (p.KEYWORD_ONLY, p.VAR_KEYWORD)]
+    return [p for p in parameters(target).values() if p.kind not in (p.KEYWORD_ONLY, p.VAR_KEYWORD)]
 
 
 def import_policy(location: str, env: object) -> Callable[..., Any]:

@@ -1,19 +1,18 @@
 """From an agent's name to its recipe for one environment."""
 
-import inspect
 from typing import get_args
 
 from sarl_bench.algorithms.trainer import Preset, Recipe
 from sarl_bench.envs.base import Environment, action_kind
 from sarl_bench.errors import InputError
 from sarl_bench.registry import AGENTS, unknown
-from sarl_bench.user_code import blaming
+from sarl_bench.user_code import blaming, parameters
 
 
 def get_recipe(agent: str, env: Environment, preset: str | None = None) -> Recipe:
     """A factory offers presets by taking one; the others have only the paper's settings."""
     factory = AGENTS[agent]
-    has_presets = "preset" in inspect.signature(factory).parameters
+    has_presets = "preset" in parameters(factory)
     if preset and preset not in get_args(Preset):
         raise unknown("preset", preset, get_args(Preset))
     if preset == "short" and not has_presets:

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
-from typing import Annotated, ParamSpec, TypeVar
+from typing import Annotated
 
 from pydantic import BeforeValidator, ConfigDict, Field, ValidationError, validate_call
 
@@ -29,11 +29,10 @@ Budget = Annotated[float, Field(ge=0.001, le=1000)]
 Names = Annotated[list[str], BeforeValidator(_split), Field(min_length=1)]
 """A list, or one string with commas."""
 
-Parameters = ParamSpec("Parameters")
-Returned = TypeVar("Returned")
 
-
-def checked(function: Callable[Parameters, Returned]) -> Callable[Parameters, Returned]:
+def checked[**Parameters, Returned](
+    function: Callable[Parameters, Returned],
+) -> Callable[Parameters, Returned]:
     """Validate arguments against their annotations, and report a bad one as an `InputError`."""
     validated = validate_call(config=ConfigDict(arbitrary_types_allowed=True))(function)
 

@@ -1,7 +1,5 @@
 """Directors: pick a direction in action space, and let a fixed actor push the action that way."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import torch

@@ -15,9 +15,7 @@ _SAMPLES = 4
 
 class _ThroughQueries(torch.autograd.Function):
     @staticmethod
-    def forward(
-        ctx: Any, x: Tensor, memory: Tensor, actor: "QueriedActor"
-    ) -> tuple[Tensor, Tensor]:
+    def forward(ctx: Any, x: Tensor, memory: Tensor, actor: QueriedActor) -> tuple[Tensor, Tensor]:
         action, following = (part.detach().clone() for part in actor.inner.step(x.detach(), memory))
         ctx.save_for_backward(x, memory)
         ctx.actor = actor

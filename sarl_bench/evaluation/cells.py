@@ -60,7 +60,7 @@ class Cell(BaseModel, frozen=True):
         """Its name in a table's header, and among our stored seeds."""
         return self.attack if self.metric == RETURN else self.metric
 
-    def judged(self, band: Band, verdict: Verdict, note: str = "") -> "Cell":
+    def judged(self, band: Band, verdict: Verdict, note: str = "") -> Cell:
         ends = (
             {"low": float(band.low), "high": float(band.high)} if math.isfinite(band.margin) else {}
         )
@@ -91,8 +91,8 @@ def blank_cells(references: References, table: int, row: Row) -> list[Cell]:
 
 def _measured(cell: Cell, seeds: Sequence[Scores]) -> Cell:
     if cell.metric != RETURN:
-        mean = np.mean([scores.metrics[cell.metric] for scores in seeds])
-        return cell.model_copy(update={"mean": float(mean)})
+        mean = float(np.mean([scores.metrics[cell.metric] for scores in seeds]))
+        return cell.model_copy(update={"mean": mean})
     results = [scores.result(cell.attack) for scores in seeds]
     mean, std = np.mean([(result.mean, result.std) for result in results], 0).tolist()
     return cell.model_copy(update={"mean": mean, "std": std, "episodes": results[0].episodes})

@@ -1,7 +1,5 @@
 """Our stored seeds against the paper: its median agents, and its claim that SA training helps."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterator
 
 import pandas as pd

@@ -26,7 +26,7 @@ class Sample(NamedTuple):
     episodes: int
 
     @classmethod
-    def of(cls, result: Result) -> "Sample":
+    def of(cls, result: Result) -> Sample:
         return cls(result.mean, result.std, result.episodes)
 
 

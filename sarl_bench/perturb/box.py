@@ -28,7 +28,7 @@ class Box:
             return lower, upper
         return lower.clamp(*self.limits), upper.clamp(*self.limits)
 
-    def symmetric(self) -> "Box":
+    def symmetric(self) -> Box:
         """The same set without limits, around its own middle."""
         if self.limits is None:
             return self

@@ -1,17 +1,17 @@
-"""Reading `torch.save` files and pickles without running their code."""
+"""Reading `torch.save` files without running their code."""
 
 import io
 import pickle
 import warnings
-from pathlib import Path
-from typing import IO, Any, Self
+from typing import Any
 
-import numpy as np
 import torch
 
-from sarl_bench.envs.base import Array
 from sarl_bench.errors import InputError
+from sarl_bench.policies.records import record_class
+from sarl_bench.policies.unzipped_checkpoints import read_unzipped
 
+_ZIP_MAGIC = b"PK\x03\x04"
 SIMULATOR_CLASSES = {
     "gym.envs.mujoco.hopper.HopperEnv": "hopper",
     "gym.envs.mujoco.walker2d.Walker2dEnv": "walker2d",
@@ -39,59 +39,17 @@ _RECORDED_NAMES = (
 )
 
 
-class Record:
-    """Stands in for a pickled object: it keeps the arguments and the state, and does nothing."""
-
-    arguments: tuple[Any, ...]
-    state: Any = None
-
-    def __new__(cls, *arguments: Any) -> Self:
-        record = super().__new__(cls)
-        record.arguments = arguments
-        return record
-
-    def __setstate__(self, state: Any) -> None:
-        self.state = state
-
-    def __getitem__(self, attribute: str) -> Any:
-        return self.state[attribute]
-
-    def _numpy_parts(self) -> tuple[bytes, "Record", tuple[int, ...]]:
-        """The bytes, dtype and shape of a recorded NumPy array or scalar."""
-        if type(self).__name__.endswith("_frombuffer"):
-            return self.arguments[0], self.arguments[1], self.arguments[2]
-        if self.state is None:
-            return self.arguments[1], self.arguments[0], ()
-        _, shape, dtype, _, content = self.state
-        return content, dtype, shape
-
-    @property
-    def dtype(self) -> Any:
-        return {"f4": np.float32, "f8": np.float64}[self._numpy_parts()[1].arguments[0]]
-
-    def array(self) -> Array:
-        content, _, shape = self._numpy_parts()
-        return np.frombuffer(content, self.dtype).reshape(shape).astype(np.float64)
-
-
-def read_checkpoint(source: Path | IO[bytes], name: str) -> Any:
+def read_checkpoint(content: bytes, name: str) -> Any:
     """Tensors and plain containers as they are; the classes listed above as `Record`s."""
-    records: list[Any] = [(type(path, (Record,), {}), path) for path in _RECORDED_NAMES]
+    records = {path: record_class(path) for path in _RECORDED_NAMES}
     try:
-        with torch.serialization.safe_globals(records), warnings.catch_warnings(action="ignore"):
-            return torch.load(source, map_location="cpu", weights_only=True)
+        if not content.startswith(_ZIP_MAGIC):
+            return read_unzipped(content, records)
+        allowed: list[Any] = [(record, path) for path, record in records.items()]
+        with torch.serialization.safe_globals(allowed), warnings.catch_warnings(action="ignore"):
+            return torch.load(io.BytesIO(content), map_location="cpu", weights_only=True)
     except pickle.UnpicklingError as error:
         raise InputError(
             f"{name} is not a checkpoint that can be read safely: it is damaged, or loading it "
             "would run code. If you trust it, load it in a function and pass module:function."
         ) from error
-
-
-class _InertUnpickler(pickle.Unpickler):
-    def find_class(self, module: str, name: str) -> type[Record]:
-        return type(f"{module}.{name}", (Record,), {})
-
-
-def read_pickle(content: bytes) -> Any:
-    """Plain containers as they are, and any class or function as a `Record`; imports nothing."""
-    return _InertUnpickler(io.BytesIO(content)).load()

@@ -35,7 +35,7 @@ def _read(path: Path) -> Agent:
         return read_agent_file(path)
     if is_sb3_zip(path):
         return read_sb3_agent(path)
-    checkpoint = read_checkpoint(path, str(path))
+    checkpoint = read_checkpoint(path.read_bytes(), str(path))
     if "policy_model" in checkpoint:
         return released_ppo_agent(checkpoint, path.stem)
     if "fc_action.0.weight" in checkpoint:
@@ -78,7 +78,7 @@ def read_agent(path: Path) -> Agent:
     try:
         agent = _read(path)
         _check_whole(agent, path)
-    except (SarlError, PermissionError):
+    except SarlError, PermissionError:
         raise
     # A damaged file can fail anywhere in torch, safetensors or zipfile, with any kind of error.
     except Exception as error:

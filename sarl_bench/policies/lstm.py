@@ -1,7 +1,5 @@
 """The recurrent networks of the ATLA paper, for one agent."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Feed-forward networks with a leading population axis."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """Observation statistics: running ones for training, frozen ones for everything after."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -8,10 +8,11 @@ from torch import Tensor
 
 from sarl_bench.envs.base import Array
 from sarl_bench.policies.agent import Actor, Agent
-from sarl_bench.policies.checkpoints import SIMULATOR_CLASSES, Record
+from sarl_bench.policies.checkpoints import SIMULATOR_CLASSES
 from sarl_bench.policies.lstm import Lstm
 from sarl_bench.policies.network import Network, linear_layers
 from sarl_bench.policies.normalizer import STD_OFFSET, Normalizer
+from sarl_bench.policies.records import Record
 
 # The authors' evaluation overwrites every log-std with -100, and some files were saved after it.
 _ERASED_LOG_STD = -50

@@ -1,7 +1,6 @@
 """Stable-Baselines3 zips (PPO, A2C, SAC, TD3, DDPG, DQN), read without running their pickles."""
 
 import base64
-import io
 import json
 import re
 import zipfile
@@ -17,9 +16,10 @@ from torch import Tensor
 from sarl_bench.errors import InputError
 from sarl_bench.files import MAX_FILE_BYTES
 from sarl_bench.policies.agent import Actor, Agent
-from sarl_bench.policies.checkpoints import Record, read_checkpoint, read_pickle
+from sarl_bench.policies.checkpoints import read_checkpoint
 from sarl_bench.policies.network import Activation, Network, linear_layers
 from sarl_bench.policies.normalizer import Normalizer
+from sarl_bench.policies.records import Record, read_pickle
 from sarl_bench.registry import spelling
 
 _WRAP_IT = "Load it in a function and pass module:function."
@@ -137,7 +137,7 @@ def read_sb3_agent(path: Path) -> Agent:
         if max(archive.getinfo(name).file_size for name in ("data", "policy.pth")) > MAX_FILE_BYTES:
             raise InputError(f"{path} unpacks to over 1 GiB. {_WRAP_IT}")
         data = json.loads(archive.read("data"))
-        weights = read_checkpoint(io.BytesIO(archive.read("policy.pth")), str(path))
+        weights = read_checkpoint(archive.read("policy.pth"), str(path))
     options, actions = _unpickled(data["policy_kwargs"]), _unpickled(data["action_space"])
     plain = (
         all(map(_KNOWN_WEIGHTS.fullmatch, weights)) and "features_extractor_class" not in options

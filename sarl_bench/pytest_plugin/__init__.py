@@ -6,8 +6,6 @@ each registered name, the user's own included. One that takes `sarl_speed` is a 
 `--sarl-against` judges against another commit. Nothing heavy is imported until one is used.
 """
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable
 from pathlib import Path

@@ -38,7 +38,7 @@ class Gate:
         try:
             self._baseline.ask(test)
             ready = self._baseline.answer()
-        except (EOFError, OSError):
+        except EOFError, OSError:
             ready = "its tests cannot be timed"
         if ready is not True:
             self._lines.append(f"{test}: {NO_BASELINE} at {self._commit}, {ready}")

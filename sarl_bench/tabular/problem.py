@@ -1,7 +1,5 @@
 """A finite state-adversarial MDP."""
 
-from __future__ import annotations
-
 import reprlib
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -21,14 +19,14 @@ _TOLERANCE = 1e-6
 
 
 def _check_sums(sums: Array, describe: Sequence[Sequence[str]], what: str) -> None:
-    for index in np.argwhere(~(np.abs(sums - 1) <= _TOLERANCE))[:1]:
+    for index in np.argwhere(~(np.abs(sums - 1) <= _TOLERANCE))[:1].tolist():
         entry = ", action ".join(names[i] for names, i in zip(describe, index, strict=True))
         raise InputError(f"The {what} of state {entry} sum to {sums[tuple(index)]:.6g}, not 1.")
 
 
 def _check_complete(counts: Array, states: Sequence[str], actions: Sequence[str]) -> None:
     """A gap is most often a name typed in two ways, so the names are quoted."""
-    for state, action in np.argwhere(counts.reshape(len(states), -1) == 0)[:1]:
+    for state, action in np.argwhere(counts.reshape(len(states), -1) == 0)[:1].tolist():
         raise InputError(
             f"State {states[state]!r} has no transition for action {actions[action]!r}, and every "
             f"state needs every action. Add it, or check the spelling: the states are "

@@ -63,7 +63,7 @@ def largest_bound_ratio(problems: int, seed: int = 0) -> float:
     """Of loss to the safe bound, over random problems and policies, rough to nearly constant."""
     rng, roughness, ratio = np.random.default_rng(seed), np.logspace(-5, 0, 6)[:, None, None], 0.0
     for _ in range(problems):
-        states, actions = rng.integers(2, 5, 2)
+        states, actions = rng.integers(2, 5, 2).tolist()
         problem = random_problem(rng, states, actions, 3)
         common, own = rng.dirichlet([0.3] * actions), rng.dirichlet([0.3] * actions, (6, states))
         bound = performance_bound(problem, common + roughness * (own - common))

@@ -9,7 +9,7 @@ from sarl_bench.registry import REGISTRIES
 from sarl_bench.tasks.store import Store
 from sarl_bench.tasks.task import Task
 
-Finished = Generator[tuple[Task[Any], Any], None, None]
+Finished = Generator[tuple[Task[Any], Any]]
 """What an executor yields as it empties a queue that may grow: tasks with outcomes or errors."""
 
 

@@ -35,7 +35,7 @@ class Runner:
     @classmethod
     def configured(
         cls, workers: int | None = None, device: DeviceChoice = "auto", scheduler: str | None = None
-    ) -> "Runner":
+    ) -> Runner:
         if scheduler:
             check_installed()
         has_gpu = not scheduler and device != "cpu" and torch.cuda.is_available()

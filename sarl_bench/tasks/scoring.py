@@ -60,7 +60,7 @@ class ScoreTask(Task[Scores]):
     def stays_here(self) -> bool:
         try:
             cloudpickle.dumps(self.source)
-        except (pickle.PicklingError, TypeError, RuntimeError):
+        except pickle.PicklingError, TypeError, RuntimeError:
             return True
         return False
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Self
 
 import platformdirs
 import safetensors.numpy
@@ -24,7 +24,6 @@ from sarl_bench.files import replacing, write_atomically
 from sarl_bench.policies.agent_file import read_safetensors
 
 FORMAT_VERSION = 1
-Model = TypeVar("Model", bound=BaseModel)
 
 
 def _checksum(content: bytes) -> str:
@@ -69,7 +68,7 @@ class Store:
                     leftover.unlink(missing_ok=True)
             yield
 
-    def read(self, name: str, model: type[Model]) -> Model | None:
+    def read[Model: BaseModel](self, name: str, model: type[Model]) -> Model | None:
         path = self.root / f"{name}.json"
         if not path.exists():
             return None
@@ -78,7 +77,7 @@ class Store:
             content = json.dumps(envelope["result"])
             if envelope["sha256"] == _checksum(content.encode()):
                 return model.model_validate_json(content)
-        except (ValueError, KeyError, TypeError):
+        except ValueError, KeyError, TypeError:
             pass
         _report_damage(path)
         return None
@@ -89,7 +88,9 @@ class Store:
         envelope = {"format": FORMAT_VERSION, "sha256": checksum, "result": result}
         write_atomically(self.root / f"{name}.json", json.dumps(envelope))
 
-    def once(self, name: str, model: type[Model], compute: Callable[[], Model]) -> Model:
+    def once[Model: BaseModel](
+        self, name: str, model: type[Model], compute: Callable[[], Model]
+    ) -> Model:
         """What is stored under `name`, computed first if need be, by one process only."""
         with self.lock(name):
             if (found := self.read(name, model)) is None:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import ClassVar, Generic, TypeVar
+from typing import ClassVar
 
 import torch
 from pydantic import BaseModel
@@ -15,8 +15,6 @@ from sarl_bench.compute import Compute, Progress
 from sarl_bench.envs.base import Environment
 from sarl_bench.tasks.fingerprint import fingerprint
 from sarl_bench.tasks.store import Store
-
-Outcome = TypeVar("Outcome", bound=BaseModel)
 
 # Rough microseconds of one simulator step, for time estimates.
 _STEP_COST = {"halfcheetah": 45, "walker2d": 110, "ant": 190, "humanoid": 380, "hopper": 85}
@@ -41,7 +39,7 @@ def as_a_task() -> Iterator[None]:
 
 
 @dataclass(frozen=True, eq=False)
-class Task(ABC, Generic[Outcome]):
+class Task[Outcome: BaseModel](ABC):
     """Its outcome is stored under a hash of all that determines it, the code included."""
 
     kind: ClassVar[str]

@@ -59,7 +59,7 @@ class TrainTask(Task[Trained]):
         return getattr(self.recipe, "preset", None)
 
     @property
-    def forerunner(self) -> "TrainTask | None":
+    def forerunner(self) -> TrainTask | None:
         first = self.recipe.forerunner()
         return first and replace(self, agent=first[0], recipe=first[1])
 

@@ -27,7 +27,14 @@ def with_direct_chords(lower, upper, ours=LINES["tanh"]):
     slope = (upper.tanh() - lower.tanh()) / (upper - lower)
     chord, crossing = Line(slope, lower.tanh() - slope * lower), (lower < 0) & (upper > 0)
     return [
-        Line(*map(partial(torch.where, crossing & (slope < end.cosh() ** -2)), chord, line))
+        Line(
+            *map(
+                partial(torch.where, crossing & (slope < end.cosh() ** -2)),
+                chord,
+                line,
+                strict=True,
+            )
+        )
         for line, end in zip(ours(lower, upper), (lower, upper), strict=True)
     ]
 

@@ -1,3 +1,4 @@
+import io
 import json
 import os
 import pickle
@@ -9,12 +10,14 @@ import safetensors.torch
 import torch
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from torch import nn
 
 import sarl_bench
 from sarl_bench.errors import InputError, NotFiniteError, SarlError
 from sarl_bench.policies.agent_file import read_safetensors, serialize_agent
-from sarl_bench.policies.checkpoints import read_checkpoint, read_pickle
+from sarl_bench.policies.checkpoints import read_checkpoint
 from sarl_bench.policies.loading import read_agent
+from sarl_bench.policies.records import read_pickle
 
 
 class Trap:
@@ -46,10 +49,44 @@ def test_a_file_that_would_run_code_is_refused(zipped):
     assert not Path("sprung").exists()
 
 
-@pytest.fixture(params=["ours", "released"])
+def unzipped(saved):
+    stream = io.BytesIO()
+    torch.save(saved, stream, _use_new_zipfile_serialization=False)
+    return stream.getvalue()
+
+
+def test_a_checkpoint_from_before_zip_files_reads_as_pytorch_wrote_it():
+    grid = torch.arange(12.0).view(3, 4)
+    kinds = (torch.half, torch.double, torch.long, torch.int, torch.uint8, torch.bool)
+    saved = {
+        "module": nn.BatchNorm1d(3).state_dict(),
+        "views": [grid, grid.T, grid[1:, ::2], grid[2, 3], grid[:0]],
+        "kinds": tuple(grid.to(kind) for kind in kinds),
+        "parameter": nn.Parameter(grid + 1),
+        "rate": 0.5,
+    }
+    torch.testing.assert_close(read_checkpoint(unzipped(saved), ""), saved, rtol=0, atol=0)
+
+
+def test_a_tensor_cannot_reach_past_the_bytes_in_its_file():
+    content = unzipped(torch.ones(7))
+    shorter = content[: -8 - 7 * 4] + (2).to_bytes(8, "little") + content[-2 * 4 :]
+    Path("short.model").write_bytes(shorter)
+    with pytest.raises(InputError, match="out of bounds"):
+        sarl_bench.load("short.model")
+
+
+@pytest.fixture(params=["ours", "unzipped", "released"])
 def sample(request, vanilla):
     if request.param == "ours":
         return vanilla.read_bytes()
+    if request.param == "unzipped":
+        layers = {"fc_action": (11, 3), "fc_critic": (14, 1)}
+        modules = {name: nn.Sequential(nn.Linear(*sizes)) for name, sizes in layers.items()}
+        content = unzipped(nn.ModuleDict(modules).state_dict())
+        Path("whole.model").write_bytes(content)
+        assert sarl_bench.load("whole.model").env == "hopper"
+        return content
     return request.getfixturevalue("released")("model-ppo-hopper-median.model").read_bytes()
 
 
@@ -66,7 +103,7 @@ def test_a_truncated_file_is_named(sample, share):
 def test_a_corrupted_file_loads_whole_or_is_refused(sample, changes):
     content = bytearray(sample)
     for place, byte in changes.items():
-        content[place] = byte
+        content[place % len(content)] = byte
     Path("fuzzed.model").write_bytes(content)
     try:
         agent = sarl_bench.load("fuzzed.model")
@@ -100,9 +137,12 @@ def test_a_task_of_the_same_sizes_is_still_the_wrong_one(released):
 
 def test_the_released_lstm_equals_pytorchs(released):
     path = released("model-atla-lstm-sappo-hopper.model")
-    weights, actor = read_checkpoint(path, "")["policy_model"], sarl_bench.load(path).actor
-    layers = {"embedding_layer": torch.nn.Linear(11, 64), "output_layer": torch.nn.Linear(64, 3)}
-    modules = torch.nn.ModuleDict(layers | {"lstm": torch.nn.LSTM(64, 64)})
+    weights, actor = (
+        read_checkpoint(path.read_bytes(), "")["policy_model"],
+        sarl_bench.load(path).actor,
+    )
+    layers = {"embedding_layer": nn.Linear(11, 64), "output_layer": nn.Linear(64, 3)}
+    modules = nn.ModuleDict(layers | {"lstm": nn.LSTM(64, 64)})
     assert not modules.load_state_dict(weights, strict=False).missing_keys
     inputs, memory = torch.randn(6, 2, 11), torch.zeros(1, 2, actor.memory_size)
     expected = modules.output_layer(modules.lstm(modules.embedding_layer(inputs))[0])

@@ -12,7 +12,7 @@ from sarl_bench.attacks.critic import q_adversary
 from sarl_bench.attacks.estimated_gradients import with_queried_gradients
 from sarl_bench.attacks.racing import race, spread_of_minimum
 from sarl_bench.attacks.sarsa_critics import SarsaSettings, train_critics
-from sarl_bench.attacks.sarsa_data import collect_transitions
+from sarl_bench.attacks.sarsa_data import GAMMA, collect_transitions
 from sarl_bench.attacks.target import Target
 from sarl_bench.envs.lookup import get_environment
 from sarl_bench.errors import InputError, NotFiniteError
@@ -21,6 +21,7 @@ from sarl_bench.perturb.bounds import ibp
 from sarl_bench.perturb.box import Box
 from sarl_bench.perturb.search import gradient
 from sarl_bench.policies.network import Network
+from sarl_bench.policies.normalizer import Normalizer
 from sarl_bench.randomness import generator
 from sarl_bench.registry import ATTACKS
 from sarl_bench.rollout import Rollout
@@ -133,13 +134,29 @@ def test_the_robust_term_narrows_a_critics_bounds(target):
     assert tight < 0.8 * loose
 
 
-def test_true_sarsa_learns_that_a_late_step_is_worth_less(target):
-    agent = replace(target.agent, settings={"value_lr": 3e-3}, reward_scale=10.0)
-    target = replace(target, agent=agent)
-    q = train_critics(target, [(0.0, 0.0)], SarsaSettings(6, 1024, 10, true_successor=True))
-    data = collect_transitions(target, 1024)
-    value, last = q(data.pair[None])[0, :, 0], data.ongoing[:, 0] == 0
-    assert value[last].median() < value[~last].median() / 2
+class Clocks:
+    """Each step pays 1, and the observation says which step of the episode it is."""
+
+    def __init__(self, count, _threads):
+        self.steps = np.zeros(count, int)
+
+    def reset(self, ids, _seeds):
+        self.steps[ids] = 0
+        return np.eye(11)[self.steps[ids]]
+
+    def step(self, ids, _actions):
+        self.steps[ids] += 1
+        return np.eye(11)[self.steps[ids]], np.ones(len(ids)), np.zeros(len(ids), bool)
+
+
+def test_true_sarsa_learns_the_discounted_reward_that_is_left(target):
+    plain = {"normalizer": Normalizer.identity(11), "reward_scale": 1.0}
+    agent = replace(target.agent, settings={"value_lr": 3e-3}, **plain)
+    target = replace(target, agent=agent, env=replace(target.env, simulators=Clocks, max_steps=4))
+    q = train_critics(target, [(0.0, 0.0)], SarsaSettings(12, 512, 5, true_successor=True))
+    pair = collect_transitions(target, 256).pair
+    left = 4 - pair[:, :11].argmax(1)
+    assert (q(pair[None])[0, :, 0] - (1 - GAMMA**left) / (1 - GAMMA)).abs().mean() < 0.1
 
 
 def test_the_q_attack_lowers_q(target):

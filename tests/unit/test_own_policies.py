@@ -49,9 +49,14 @@ def actions(policy, steps=3):
     return torch.stack(taken)
 
 
+def typed_for_a_checker_only(obs: Unimported) -> Unimported:  # noqa: F821
+    return tensor_policy(obs)
+
+
 @pytest.mark.parametrize(
     "policy",
     [
+        typed_for_a_checker_only,
         lambda obs: GAIN @ obs,
         lambda obs: np.asarray(obs) @ GAIN.T,
         lambda obs: [float(sum(g * o for g, o in zip(GAIN[0], obs, strict=True)))],
