@@ -10,7 +10,7 @@ permissions:
 
 env:
   # PyPI's torch for Linux brings gigabytes of CUDA libraries that these machines cannot use.
-  PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu
+  UV_TORCH_BACKEND: cpu
   BASE: ${{ github.event.pull_request.base.sha || 'HEAD~1' }}
 
 jobs:
@@ -35,7 +35,5 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version-file: .python-version
-          cache: pip
-          cache-dependency-path: constraints.txt
-      - run: pip install --constraint constraints.txt nox
+      - run: pip install --constraint constraints.txt 'nox[uv]'
       - run: ${{ matrix.command }}

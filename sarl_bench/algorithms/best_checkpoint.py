@@ -35,7 +35,7 @@ class BestCheckpoint:
         trial.running[list(diverged)] = False
         for _ in trial.run(controller):
             pass
-        better = np.flatnonzero(trial.returns.mean(1) >= self._returns)
+        better = np.flatnonzero(trial.returns.mean(1) >= self._returns).tolist()
         self._returns[better] = trial.returns.mean(1)[better]
         for name, network in self._live.items():
             for kept, live in zip(self._kept[name].parameters(), network.parameters(), strict=True):

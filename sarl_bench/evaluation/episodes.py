@@ -42,7 +42,7 @@ def trace(target: Target, adversary: Adversary, episodes: int) -> dict[str, Arra
         for step in rollout.run(_noting_physics(rollout, player, columns)):
             ids = np.flatnonzero(step.running)
             observation = step.observation[0, ids]
-            shift = player.shift[0, ids].numpy() * target.agent.normalizer.std
+            shift = player.shift.numpy()[0, ids] * target.agent.normalizer.std
             # Single precision can leave the box by a rounding error, which a checker would see.
             reach = target.radius.numpy() * target.agent.normalizer.std * (1 - 1e-7)
             seen, action = observation + shift.clip(-reach, reach), step.action[0, ids]

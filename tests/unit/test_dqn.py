@@ -218,20 +218,57 @@ def certified_and_flipped(path, epsilon):
     return np.concatenate(outcomes)
 
 
-def test_both_solvers_learn_and_beat_dqn_under_attack_and_certified_steps_never_flip():
-    def mean_returns(name):
-        options = {"settings": {"epsilon": EPSILON}, "seeds": 3, "population": 3, "workers": 1}
-        paths = sarl_bench.train(name, CARTPOLE, **options).agents
-        options = {"attacks": "none,pgd10", "epsilon": EPSILON, "episodes": 10, "workers": 1}
-        cards = [sarl_bench.score(path, **options) for path in paths]
-        return paths, *np.mean([(card.clean_return, card.worst_return) for card in cards], 0)
+class Hints:
+    """A guess of a coin's side pays 1. A loud hint is right four times in five, and a quiet one
+    always; a radius of 0.5 can turn only the quiet one round.
+    """
 
-    _, natural, attacked = mean_returns("dqn")
-    assert natural > 300
-    for name in ("sa-dqn-pgd", "sa-dqn-convex"):
-        paths, clean, kept = mean_returns(name)
-        assert clean > 300
-        assert kept > attacked
+    def __init__(self, count, _threads):
+        self.rngs, self.sides = [None] * count, np.zeros(count, int)
+
+    def reset(self, ids, seeds):
+        for slot, seed in zip(ids, seeds, strict=True):
+            self.rngs[slot] = np.random.default_rng(seed)
+        return self.toss(ids)
+
+    def toss(self, ids):
+        side, lie = np.array([self.rngs[slot].random(2) < (0.5, 0.2) for slot in ids]).T
+        self.sides[ids] = side
+        return np.stack([2.0 * (side ^ lie) - 1, 0.4 * side - 0.2], 1)
+
+    def step(self, ids, actions):
+        right = actions.argmax(1) == self.sides[ids]
+        return self.toss(ids), right.astype(float), np.zeros(len(ids), bool)
+
+
+def right_guesses(agent):
+    """Their share after training, clean and under attack."""
+    shape = {"name": "hints", "observation_size": 2, "max_steps": 100, "simulators": Hints}
+    env = replace(get_environment(CARTPOLE), **shape)
+    sarl_bench.register_env("hints")(lambda: env)
+    changes = {"epsilon": 0.5, "normalize": False, "gamma": 0, "n_step": 1, "kappa": 1}
+    changes |= {"hidden": (16, 16), "lr": 0.01, "warm_share": 0, "evaluate_every": 10**6}
+    (path,) = sarl_bench.train(agent, "hints", steps=2400, settings=changes, workers=1).agents
+    card = sarl_bench.score(path, attacks="none,pgd10", epsilon=0.5, episodes=20, workers=1)
+    return card.clean_return / 100, card.worst_return / 100
+
+
+def test_dqn_trusts_a_hint_that_the_adversary_can_turn():
+    clean, attacked = right_guesses("dqn")
+    assert clean > 0.99
+    assert attacked < 0.5
+
+
+@pytest.mark.parametrize("agent", ["sa-dqn-pgd", "sa-dqn-convex"])
+def test_both_solvers_give_that_hint_up(agent):
+    assert right_guesses(agent) == pytest.approx((0.8, 0.8), abs=0.04)
+
+
+def test_dqn_learns_to_balance_and_certified_steps_never_flip():
+    options = {"settings": {"epsilon": EPSILON}, "seeds": 3, "population": 3, "workers": 1}
+    paths = sarl_bench.train("dqn", CARTPOLE, **options).agents
+    options = {"attacks": "none", "epsilon": EPSILON, "episodes": 10, "workers": 1}
+    assert np.mean([sarl_bench.score(path, **options).clean_return for path in paths]) > 300
     # A balancing agent stays so near its decision boundary that the full radius can flip almost
     # every step. Smaller ones give the certificate many chances to be wrong.
     outcomes = [
