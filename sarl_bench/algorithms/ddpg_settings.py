@@ -21,5 +21,5 @@ class DdpgSettings(Settings, frozen=True):
     critic_lr: float = Field(default=1e-3, ge=0, description="Adam's rate for the critic.")
     evaluate_every: int = Field(default=10_000, ge=1, description="Steps between clean scores.")
     evaluation_episodes: int = Field(default=20, ge=1, le=1000, description="In such a score.")
-    mixed_precision: bool = Field(default=True, description="Use bfloat16 where it is faster.")
+    mixed_precision: bool = Field(default=True, description="Use bfloat16 or TF32 if faster.")
     smoothing_std: float = Field(default=1.0, gt=0, description="Sigma of the l2 regulariser.")

@@ -22,7 +22,7 @@ class PpoSettings(Settings, frozen=True):
     entropy_coef: float = Field(default=0.0, description="Weight of the entropy bonus.")
     value_clipping: bool = Field(default=False, description="Whether value changes stop at 0.2.")
     initial_std: float = Field(default=1.0, gt=0, description="The policy's first spread.")
-    mixed_precision: bool = Field(default=False, description="Use bfloat16 where it is faster.")
+    mixed_precision: bool = Field(default=False, description="Use bfloat16 or TF32 if faster.")
 
     @property
     def iterations(self) -> int:

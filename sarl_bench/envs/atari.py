@@ -14,7 +14,7 @@ PIXELS = SIDE * SIDE
 _HEIGHT, _WIDTH = 210, 160
 _FIRST_ROW, _PADDING = 21, 4
 _MAX_STEPS = 15_000
-HOW_TO_INSTALL = '`pip install ".[atari]"` in the clone, or `pip install ale-py`'
+HOW_TO_INSTALL = '`pip install ".[atari]"` in the clone, or `pip install ale-py`, in Python 3.14'
 
 
 def preprocess(screens: Array, crop_shift: int) -> Array:
