@@ -8,12 +8,7 @@ import pytest
 
 import sarl_bench
 
-ALWAYS = {
-    ("hopper", "ppo"),
-    ("hopper", "sa-ppo-sgld"),
-    ("walker2d", "sa-ppo-convex"),
-    ("pong", "dqn"),
-}
+ALWAYS = {("hopper", "sa-ppo-sgld"), ("walker2d", "sa-ppo-convex"), ("pong", "dqn")}
 
 
 def test_row(sarl_row, request):

@@ -139,17 +139,17 @@ class Wrapped(torch.nn.Module):
         return tricks[self.trick]
 
 
-@pytest.mark.parametrize("trick", ["detach", "reverse"])
-def test_hiding_gradients_gains_nothing_and_is_flagged(trick, vanilla):
-    honest, hiding = (
+def test_hiding_gradients_gains_nothing_and_is_flagged(vanilla):
+    honest, *tricks = (
         sarl_bench.score(
             Wrapped(vanilla, t), "hopper", attacks="search", budget=0.05, episodes=10, threat="own"
         )
-        for t in (None, trick)
+        for t in (None, "detach", "reverse")
     )
     assert not honest.warnings
-    assert "estimated them from queries" in hiding.warnings[0]
-    assert hiding.worst_return < 1.1 * honest.worst_return
+    for hiding in tricks:
+        assert "estimated them from queries" in hiding.warnings[0]
+        assert hiding.worst_return < 1.1 * honest.worst_return
 
 
 def test_shrinking_its_own_scale_gains_nothing_under_fixed(vanilla):
