@@ -138,6 +138,8 @@ def _build_for_cpu(graph: GraphModule, held: list[Tensor], arguments: Sequence[T
     """Ahead-of-time compilation leaves no Python between the matrix products."""
     from torch._inductor import aoti_compile_and_package, aoti_load_package
 
+    # It warns of a CUDA toolkit without a GPU, which has no bearing on this build.
+    logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)
     inline_tanh(graph)
     examples = (*held, *(argument.clone() for argument in arguments))
     layouts = [(example.shape, example.stride(), example.dtype) for example in examples]
