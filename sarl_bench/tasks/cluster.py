@@ -44,6 +44,11 @@ def _pack(task: Task[Any]) -> bytes:
         cloudpickle.register_pickle_by_value(module)
     try:
         return cloudpickle.dumps(Job.of(task))
+    except NameError as error:
+        raise InputError(
+            f"Your code cannot be sent to workers, since an annotation names {error.name}, which "
+            "is not imported. Start its file with `from __future__ import annotations`."
+        ) from error
     finally:
         for module in modules:
             cloudpickle.unregister_pickle_by_value(module)

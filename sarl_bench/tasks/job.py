@@ -1,7 +1,10 @@
 """A task with what another process needs to run it."""
 
+import pickle
 from collections.abc import Callable, Generator
 from typing import Any, NamedTuple, Self
+
+import cloudpickle
 
 from sarl_bench.compute import Progress
 from sarl_bench.errors import SarlError
@@ -28,6 +31,14 @@ class Job(NamedTuple):
     @classmethod
     def of(cls, task: Task[Any]) -> Self:
         return cls(task, [dict(registry.added) for registry in REGISTRIES])
+
+    def can_be_sent(self) -> bool:
+        """Not if the user's code holds a lock, say, or is annotated with an unimported name."""
+        try:
+            cloudpickle.dumps(self)
+        except pickle.PicklingError, TypeError, RuntimeError, NameError:
+            return False
+        return True
 
     def run(self, store: Store, progress: Progress = lambda _done: None) -> Any:
         for registry, added in zip(REGISTRIES, self.registered, strict=True):

@@ -13,7 +13,7 @@ from sarl_bench.compute import Compute, DeviceChoice, compiler_available
 from sarl_bench.errors import InputError, SarlError
 from sarl_bench.mixed_precision import processor_multiplies_bfloat16
 from sarl_bench.tasks.cluster import check_installed, on_cluster
-from sarl_bench.tasks.job import Finished, attempt
+from sarl_bench.tasks.job import Finished, Job, attempt
 from sarl_bench.tasks.pool import in_pool
 from sarl_bench.tasks.progress import Display
 from sarl_bench.tasks.store import Store
@@ -105,7 +105,7 @@ class Runner:
         alone = len(queue) == 1 or sum(task.seconds for task in queue) < _BRIEF_SECONDS
         if not self.scheduler and (self.workers == 1 or (alone and not later_seconds)):
             return self._here
-        if queue[0].stays_here:
+        if not Job.of(queue[0]).can_be_sent():
             return self._here
         if self.scheduler:
             return partial(on_cluster, self.scheduler)

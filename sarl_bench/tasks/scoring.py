@@ -1,14 +1,11 @@
 """The task that attacks one agent under one threat model."""
 
-import pickle
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
-
-import cloudpickle
 
 from sarl_bench.attacks.diagnosis import Diagnosis, diagnose
 from sarl_bench.attacks.estimated_gradients import with_averaged_gradients, with_queried_gradients
@@ -55,14 +52,6 @@ class ScoreTask(Task[Scores]):
     @cached_property
     def seconds(self) -> float:
         return self.battery.seconds_for(self.source.agent, self._environment)
-
-    @property
-    def stays_here(self) -> bool:
-        try:
-            cloudpickle.dumps(self.source)
-        except pickle.PicklingError, TypeError, RuntimeError:
-            return True
-        return False
 
     @property
     def is_reusable(self) -> bool:

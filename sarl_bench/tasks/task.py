@@ -59,11 +59,6 @@ class Task[Outcome: BaseModel](ABC):
         """A rough estimate on one core."""
 
     @property
-    def stays_here(self) -> bool:
-        """Whether it holds an object that cannot be sent to another process."""
-        return False
-
-    @property
     def is_reusable(self) -> bool:
         """Whether a later command could ask for the same outcome."""
         return True

@@ -68,6 +68,18 @@ def test_every_way_of_writing_a_policy_gives_the_same_actions(policy):
     torch.testing.assert_close(actions(policy), actions(tensor_policy), atol=1e-5, rtol=1e-5)
 
 
+def test_code_with_unimported_annotations_is_scored_with_several_workers(monkeypatch):
+    monkeypatch.setattr("sarl_bench.tasks.runner._BRIEF_SECONDS", 0)
+
+    @sarl_bench.register_attack("idle")
+    def idle(_target: Unimported):  # noqa: F821
+        return lambda view: view.box.center
+
+    options = {"attacks": "none,idle", "episodes": 2, "workers": 2}
+    card = sarl_bench.score(tensor_policy, "inverted-pendulum", **options)
+    assert card.worst_return == card.clean_return
+
+
 def test_recurrent_policies_carry_and_reset_their_state():
     plain, smoothed = actions(tensor_policy), actions(Smoothing())
     torch.testing.assert_close(smoothed, actions(smoothing_by_row))
