@@ -11,8 +11,6 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-import cloudpickle
-
 from sarl_bench.compute import compiler_available
 from sarl_bench.errors import InputError, SarlError
 from sarl_bench.files import write_atomically
@@ -21,7 +19,6 @@ from sarl_bench.tasks.job import Finished, Job
 from sarl_bench.tasks.progress import Display
 from sarl_bench.tasks.store import Store
 from sarl_bench.tasks.task import Task
-from sarl_bench.user_code import user_modules
 
 _CONNECT_SECONDS = 10
 # Tasks set process-wide state, such as seeds, so a worker with several threads takes turns.
@@ -35,23 +32,6 @@ def check_installed() -> None:
 
 def _installation() -> dict[str, str]:
     return {"sarl-bench's code": code_digest(), **library_versions()}
-
-
-def _pack(task: Task[Any]) -> bytes:
-    """The user's own modules go along by value, since the workers do not have their files."""
-    modules = user_modules()
-    for module in modules:
-        cloudpickle.register_pickle_by_value(module)
-    try:
-        return cloudpickle.dumps(Job.of(task))
-    except NameError as error:
-        raise InputError(
-            f"Your code cannot be sent to workers, since an annotation names {error.name}, which "
-            "is not imported. Start its file with `from __future__ import annotations`."
-        ) from error
-    finally:
-        for module in modules:
-            cloudpickle.unregister_pickle_by_value(module)
 
 
 def _run(packed: bytes, expected: dict[str, str]) -> tuple[Any, dict[str, bytes]]:
@@ -98,7 +78,7 @@ def on_cluster(address: str, store: Store, queue: list[Task[Any]], display: Disp
         while queue or running:
             while queue:
                 task = queue.pop(0)
-                packed, priority = _pack(task), round(task.seconds)
+                packed, priority = Job.of(task).packed(remote=True), round(task.seconds)
                 future = client.submit(_run, packed, _installation(), pure=False, priority=priority)
                 running[future] = task
             try:

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple, Self
 import cloudpickle
 
 from sarl_bench.compute import Progress
-from sarl_bench.errors import SarlError
+from sarl_bench.errors import InputError, SarlError
 from sarl_bench.registry import REGISTRIES
 from sarl_bench.tasks.store import Store
 from sarl_bench.tasks.task import Task
+from sarl_bench.user_code import user_modules
 
 Finished = Generator[tuple[Task[Any], Any]]
 """What an executor yields as it empties a queue that may grow: tasks with outcomes or errors."""
@@ -32,13 +33,25 @@ class Job(NamedTuple):
     def of(cls, task: Task[Any]) -> Self:
         return cls(task, [dict(registry.added) for registry in REGISTRIES])
 
-    def can_be_sent(self) -> bool:
-        """Not if the user's code holds a lock, say, or is annotated with an unimported name."""
+    def packed(self, remote: bool) -> bytes:
+        """For another machine the user's own modules go along, since it lacks their files."""
+        modules = user_modules() if remote else []
+        for module in modules:
+            cloudpickle.register_pickle_by_value(module)
         try:
-            cloudpickle.dumps(self)
-        except pickle.PicklingError, TypeError, RuntimeError, NameError:
-            return False
-        return True
+            return cloudpickle.dumps(self)
+        except NameError as error:
+            raise InputError(
+                f"Your code cannot be sent to workers, since an annotation names {error.name}, "
+                "which is not imported. Start its file with `from __future__ import annotations`."
+            ) from error
+        except (pickle.PicklingError, TypeError, RuntimeError) as error:
+            raise InputError(
+                f"Your code cannot be sent to workers ({error}). Have it make that object on use."
+            ) from error
+        finally:
+            for module in modules:
+                cloudpickle.unregister_pickle_by_value(module)
 
     def run(self, store: Store, progress: Progress = lambda _done: None) -> Any:
         for registry, added in zip(REGISTRIES, self.registered, strict=True):

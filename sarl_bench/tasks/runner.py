@@ -1,5 +1,6 @@
 """The one runner behind the command line, the Python API, pytest and nox."""
 
+import logging
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
@@ -105,7 +106,11 @@ class Runner:
         alone = len(queue) == 1 or sum(task.seconds for task in queue) < _BRIEF_SECONDS
         if not self.scheduler and (self.workers == 1 or (alone and not later_seconds)):
             return self._here
-        if not Job.of(queue[0]).can_be_sent():
+        try:
+            for task in queue:
+                Job.of(task).packed(remote=bool(self.scheduler))
+        except InputError as error:
+            logging.getLogger(__name__).warning("%s Until then it runs in this process.", error)
             return self._here
         if self.scheduler:
             return partial(on_cluster, self.scheduler)

@@ -1,3 +1,4 @@
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -68,16 +69,26 @@ def test_every_way_of_writing_a_policy_gives_the_same_actions(policy):
     torch.testing.assert_close(actions(policy), actions(tensor_policy), atol=1e-5, rtol=1e-5)
 
 
-def test_code_with_unimported_annotations_is_scored_with_several_workers(monkeypatch):
+@pytest.mark.parametrize("where", [{"workers": 2}, {"scheduler": "tcp://127.0.0.1:1"}])
+@pytest.mark.parametrize("cause", ["names Unimported", "cannot pickle '_thread.lock'"])
+def test_code_that_cannot_be_sent_is_scored_here_and_the_cause_is_named(
+    monkeypatch, caplog, where, cause
+):
     monkeypatch.setattr("sarl_bench.tasks.runner._BRIEF_SECONDS", 0)
+    lock = threading.Lock()
 
-    @sarl_bench.register_attack("idle")
-    def idle(_target: Unimported):  # noqa: F821
+    def annotated(_target: Unimported):  # noqa: F821
         return lambda view: view.box.center
 
-    options = {"attacks": "none,idle", "episodes": 2, "workers": 2}
-    card = sarl_bench.score(tensor_policy, "inverted-pendulum", **options)
+    def locking(_target):
+        with lock:
+            return lambda view: view.box.center
+
+    sarl_bench.register_attack("idle")(annotated if "Unimported" in cause else locking)
+    options = {"attacks": "none,idle", "episodes": 2}
+    card = sarl_bench.score(tensor_policy, "inverted-pendulum", **options, **where)
     assert card.worst_return == card.clean_return
+    assert cause in caplog.text
 
 
 def test_recurrent_policies_carry_and_reset_their_state():
