@@ -1,7 +1,7 @@
 """A frozen agent acting on what an adversary shows it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -12,7 +12,10 @@ from sarl_bench.errors import InputError, NotFiniteError
 from sarl_bench.perturb.box import Box, Limits
 from sarl_bench.perturb.search import Objective, Search
 from sarl_bench.policies.agent import Actor, Agent
+from sarl_bench.policies.network import Network
+from sarl_bench.policies.stable_baselines import Ranged
 from sarl_bench.rollout import Moment
+from sarl_bench.tape import Tape
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,27 @@ Adversary = Callable[[View], Tensor]
 """Returns the observations to show, shaped like `view.box.center`."""
 
 
+@dataclass(frozen=True)
+class Stateless:
+    """An adversary fit for a `Tape`: it reads only the box, the victim's actions and noise."""
+
+    adversary: Adversary
+
+    def __call__(self, view: View) -> Tensor:
+        return self.adversary(view)
+
+
+def _taped(adversary: Adversary) -> Adversary:
+    def on_tape(view: View) -> Tensor:
+        if "tape" not in view.notes:
+            view.notes["tape"] = Tape(
+                lambda center: adversary(replace(view, box=replace(view.box, center=center)))
+            )
+        return view.notes["tape"](view.box.center)
+
+    return on_tape
+
+
 class Player:
     """A controller for `Rollout`. It holds every adversary to the box."""
 
@@ -69,6 +93,9 @@ class Player:
         self.agent, self._limits = agent, limits
         self.shift = torch.zeros(())
         """The latest perturbation, in the units of the policy's input."""
+        # Other actors have a memory, or run code that a tape cannot see.
+        if isinstance(adversary, Stateless) and isinstance(agent.actor, Network | Ranged):
+            adversary = _taped(adversary)
         self._radius, self._generator, self._adversary = radius, generator, adversary
         self._memory: Tensor | None = None
         self._notes: dict[str, Any] = {}

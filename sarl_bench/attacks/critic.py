@@ -5,7 +5,7 @@ from torch import Tensor
 
 from sarl_bench.attacks.target import Target
 from sarl_bench.perturb.search import Objective, Search
-from sarl_bench.player import Adversary, View
+from sarl_bench.player import Adversary, Stateless, View
 from sarl_bench.policies.agent import Actor, Agent
 from sarl_bench.policies.network import Network
 
@@ -42,7 +42,7 @@ def q_adversary(
 
         return view.maximize(harm, DESCENT)
 
-    return adversary
+    return Stateless(adversary)
 
 
 def has_critic(agent: Agent) -> bool:
@@ -54,4 +54,4 @@ def critic(target: Target) -> Adversary:
     agent = target.agent
     if q := agent.feedforward("q"):
         return q_adversary(q)
-    return lambda view: view.maximize(low_value(agent.networks["value"]), DESCENT)
+    return Stateless(lambda view: view.maximize(low_value(agent.networks["value"]), DESCENT))

@@ -17,7 +17,7 @@ from sarl_bench.compute import Compute
 from sarl_bench.errors import NotFiniteError
 from sarl_bench.perturb.box import uniform_from_normal
 from sarl_bench.perturb.search import gradient
-from sarl_bench.player import Adversary, View
+from sarl_bench.player import Adversary, Stateless, View
 from sarl_bench.policies.network import Network
 from sarl_bench.randomness import derive_seed
 
@@ -57,7 +57,7 @@ def _train(
 
 
 def _playing(features: Features, policy: Network, steer: Steering) -> Adversary:
-    return lambda view: steer(view, policy(features.standardized(view.box.center)))
+    return Stateless(lambda view: steer(view, policy(features.standardized(view.box.center))))
 
 
 def _scan(target: Target, name: str, outputs: int, steer: Steering) -> Adversary:

@@ -6,7 +6,7 @@ from torch import Tensor
 from sarl_bench.attacks.target import Target
 from sarl_bench.envs.ddpg_scales import ddpg_scales
 from sarl_bench.perturb.search import Search
-from sarl_bench.player import Adversary, View
+from sarl_bench.player import Adversary, Stateless, View
 
 
 def largest_change(search: Search, unit: Tensor | float = 1.0) -> Adversary:
@@ -16,7 +16,7 @@ def largest_change(search: Search, unit: Tensor | float = 1.0) -> Adversary:
         clean = view.act(view.box.center)
         return view.maximize(lambda x: ((view.act(x) - clean) / unit).square().sum(-1), search)
 
-    return adversary
+    return Stateless(adversary)
 
 
 def action_unit(target: Target) -> Tensor | float:

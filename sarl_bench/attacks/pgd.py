@@ -8,7 +8,7 @@ from torch import Tensor
 from sarl_bench.attacks.target import Target
 from sarl_bench.perturb.leads import chosen
 from sarl_bench.perturb.search import Objective, Search
-from sarl_bench.player import Adversary
+from sarl_bench.player import Adversary, Stateless
 
 PGD10 = Search(steps=10, start="anywhere")
 
@@ -20,7 +20,7 @@ def cross_entropy(scores: Callable[[Tensor], Tensor], truth: Tensor) -> Objectiv
 
 
 def _ascending(search: Search) -> Adversary:
-    return lambda view: view.maximize(cross_entropy(view.act, view.box.center), search)
+    return Stateless(lambda view: view.maximize(cross_entropy(view.act, view.box.center), search))
 
 
 def pgd10(target: Target) -> Adversary:

@@ -11,7 +11,7 @@ from sarl_bench.attacks.directors import Features, push
 from sarl_bench.attacks.evolution import Evolution, Generation
 from sarl_bench.attacks.racing import race
 from sarl_bench.attacks.target import Target, Tensors
-from sarl_bench.player import Adversary
+from sarl_bench.player import Adversary, Stateless
 
 _PATIENCE = 10
 """Generations without a gain of `_GAIN` after which a run is over; more for large directors."""
@@ -26,7 +26,7 @@ _ROUNDS = ((_FINALISTS, 6), (4, 24))
 
 def linear_directors(features: Features, weights: Tensor) -> Adversary:
     """`weights` is [members, features, action]."""
-    return lambda view: push(view, features.main_axes(view.box.center) @ weights)
+    return Stateless(lambda view: push(view, features.main_axes(view.box.center) @ weights))
 
 
 def _evolve(
