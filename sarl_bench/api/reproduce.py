@@ -17,7 +17,6 @@ from sarl_bench.evaluation.claims import Claim, claims
 from sarl_bench.evaluation.references import References
 from sarl_bench.files import write_atomically
 from sarl_bench.registry import AGENTS
-from sarl_bench.report.pages import report_page
 from sarl_bench.report.table_files import write_tables
 from sarl_bench.tasks.grid import DEFAULT_RETRAINED, TABLES, table_rows
 from sarl_bench.tasks.released import released_file
@@ -115,6 +114,9 @@ def reproduce(
 
     def finish(about_seeds: list[Claim]) -> Reproduction:
         if out:
+            # Matplotlib's first import takes seconds, which the first table should not wait for.
+            from sarl_bench.report.pages import report_page
+
             files.append(out / ("report-released.html" if released else "report.html"))
             write_atomically(files[-1], report_page(references, cells, about_seeds))
         return Reproduction(cells=cells, claims=about_seeds, files=files)

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterator
 
 import pandas as pd
+import scipy
 from pydantic import BaseModel
-from scipy import stats
 
 from sarl_bench.evaluation.references import References
 from sarl_bench.evaluation.verdicts import Verdict, judge, prediction_band
@@ -25,7 +25,7 @@ class Claim(BaseModel, frozen=True):
 def median_verdict(ours: pd.Series, theirs: float, their_runs: int) -> Verdict:
     """If both sides train alike, how many of our seeds fall below their median is beta-binomial."""
     rank = (their_runs + 1) / 2
-    below, law = int((ours < theirs).sum()), stats.betabinom(len(ours), rank, rank)
+    below, law = int((ours < theirs).sum()), scipy.stats.betabinom(len(ours), rank, rank)
     if 2 * law.cdf(0) > SIGNIFICANCE:
         return "inconclusive"
     return "fail" if 2 * min(law.cdf(below), law.sf(below - 1)) <= SIGNIFICANCE else "pass"
@@ -34,7 +34,7 @@ def median_verdict(ours: pd.Series, theirs: float, their_runs: int) -> Verdict:
 def advantage_verdict(defended: pd.Series, vanilla: pd.Series) -> tuple[Verdict, float]:
     """A one-sided Mann-Whitney test each way, with the p-value in favour of the defense."""
     better, worse = (
-        stats.mannwhitneyu(defended, vanilla, alternative=side).pvalue
+        scipy.stats.mannwhitneyu(defended, vanilla, alternative=side).pvalue
         for side in ("greater", "less")
     )
     if min(better, worse) > 0.05:

@@ -1,6 +1,7 @@
 import csv
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import mujoco
@@ -10,16 +11,24 @@ import torch
 
 import sarl_bench
 from sarl_bench.attacks.target import Target
+from sarl_bench.compute import Compute
 from sarl_bench.envs.lookup import get_environment
 from sarl_bench.envs.physics import paper_model
 from sarl_bench.envs.scales import fixed_scale
 from sarl_bench.errors import InputError
 from sarl_bench.evaluation.certificates import largest_changes
 from sarl_bench.evaluation.red_flags import result_flags
-from sarl_bench.evaluation.results import Result
+from sarl_bench.evaluation.results import LOG_SMOOTHNESS, Result
 from sarl_bench.evaluation.scorecard import Scorecard
 from sarl_bench.evaluation.standings import standings
+from sarl_bench.policies.agent_file import serialize_agent
+from sarl_bench.policies.layers import Linear
+from sarl_bench.policies.network import Network
 from sarl_bench.registry import ATTACKS
+from sarl_bench.tasks.battery import Battery
+from sarl_bench.tasks.pipeline import paper_task
+from sarl_bench.tasks.sources import Source
+from sarl_bench.tasks.store import Store
 
 
 def test_the_suite_reports_both_threats_and_its_trace_replays_in_plain_mujoco(vanilla):
@@ -141,3 +150,21 @@ def test_convex_training_certifies_far_better(vanilla, defended):
     )
     assert tight["kl-bound"] < loose["kl-bound"] / 10
     assert tight["range-bound"] == pytest.approx(tight["l1-bound"] / 3)
+
+
+def test_smoothness_has_its_closed_form_and_shares_the_natural_episodes(vanilla, tmp_path):
+    # With one moving action, a linear policy's largest change is the radius times |weights|_1.
+    weight = torch.zeros(1, 3, 11)
+    weight[0, 1] = torch.linspace(-0.2, 0.3, 11)
+    agent = replace(sarl_bench.load(vanilla), actor=Network((Linear(weight, torch.zeros(1, 3)),)))
+    Path("linear.safetensors").write_bytes(serialize_agent(agent))
+    source = Source.from_file(Path("linear.safetensors"))
+    probed, plain = (
+        paper_task(source, "hopper", Battery(("none",), 3, smoothness), Compute()).run(
+            Store(tmp_path / str(smoothness))
+        )
+        for smoothness in (True, False)
+    )
+    expected = 2 * np.log10(0.075 * weight.abs().sum().item())
+    assert probed.metrics[LOG_SMOOTHNESS] == pytest.approx(expected, abs=1e-4)
+    assert probed.results == plain.results
