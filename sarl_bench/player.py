@@ -69,12 +69,13 @@ class Stateless:
 
 
 def _taped(adversary: Adversary) -> Adversary:
+    # Not in the view's notes: that would be a cycle, and tapes would pile up until a collection.
+    tape: Tape | None = None
+
     def on_tape(view: View) -> Tensor:
-        if "tape" not in view.notes:
-            view.notes["tape"] = Tape(
-                lambda center: adversary(replace(view, box=replace(view.box, center=center)))
-            )
-        return view.notes["tape"](view.box.center)
+        nonlocal tape
+        tape = tape or Tape(lambda x: adversary(replace(view, box=replace(view.box, center=x))))
+        return tape(view.box.center)
 
     return on_tape
 

@@ -1,3 +1,4 @@
+import weakref
 from dataclasses import replace
 from unittest.mock import Mock
 
@@ -108,3 +109,15 @@ def test_a_victim_with_a_memory_is_not_taped():
     weights |= {f"{name}.bias": torch.zeros(shape[0]) for name, shape in shapes.items()}
     target = replace(target, agent=replace(target.agent, actor=Lstm(weights)))
     assert python_calls_if_taped(target, ATTACKS["mad"](target)) == 6
+
+
+def test_a_tape_is_freed_with_its_player(monkeypatch):
+    target, tapes = stored("hopper", "ppo"), []
+
+    def noted(function):
+        tapes.append(weakref.ref(tape := Tape(function)))
+        return tape
+
+    monkeypatch.setattr("sarl_bench.player.Tape", noted)
+    list(target.rollout(1, 2).run(target.player(ATTACKS["mad"](target)), 3))
+    assert [tape() for tape in tapes] == [None]
