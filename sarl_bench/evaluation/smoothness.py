@@ -5,28 +5,28 @@ import math
 from torch import Tensor
 
 from sarl_bench.attacks.mad import largest_change
+from sarl_bench.attacks.target import Target
+from sarl_bench.evaluation.episodes import reported_returns
 from sarl_bench.perturb.search import Search
 from sarl_bench.player import View
 
-_ATTACK = largest_change(Search(start="corner", step_size=0.25))
+_EPISODES = 10
 _EVERY = 10
 
 
-class SmoothnessProbe:
-    """An adversary that shows the truth, and notes at every tenth step what it could have done."""
+def log_smoothness(target: Target) -> float:
+    """log10 of the mean, along unattacked episodes, of the largest |pi(x) - pi(s)|^2 found."""
+    attack = largest_change(Search(start="corner", step_size=0.25))
+    total, states, calls = 0.0, 0, 0
 
-    def __init__(self) -> None:
-        self._total, self._states, self._calls = 0.0, 0, 0
-
-    def __call__(self, view: View) -> Tensor:
-        if self._calls % _EVERY == 0:
-            change = (view.act(_ATTACK(view)) - view.act(view.box.center)).square().sum(-1)
-            self._total += float(change[view.running].sum())
-            self._states += int(view.running.sum())
-        self._calls += 1
+    def probe(view: View) -> Tensor:
+        nonlocal total, states, calls
+        if calls % _EVERY == 0:
+            change = (view.act(attack(view)) - view.act(view.box.center)).square().sum(-1)
+            total += float(change[view.running].sum())
+            states += int(view.running.sum())
+        calls += 1
         return view.box.center
 
-    @property
-    def log_smoothness(self) -> float:
-        """log10 of the mean, over the states so far, of the largest |pi(x) - pi(s)|^2 found."""
-        return math.log10(self._total / self._states + 1e-30)
+    reported_returns(target, probe, _EPISODES)
+    return math.log10(total / states + 1e-30)

@@ -17,7 +17,7 @@ from sarl_bench.evaluation.certificates import certificates
 from sarl_bench.evaluation.episodes import reported_returns, trace
 from sarl_bench.evaluation.red_flags import diagnosis_flags, result_flags
 from sarl_bench.evaluation.results import LOG_SMOOTHNESS, Result, Scores
-from sarl_bench.evaluation.smoothness import SmoothnessProbe
+from sarl_bench.evaluation.smoothness import log_smoothness
 from sarl_bench.evaluation.threats import Threat
 from sarl_bench.player import Adversary
 from sarl_bench.randomness import seeded_globals
@@ -137,19 +137,6 @@ class ScoreTask(Task[Scores]):
     ) -> Result:
         with self._attacking(store, diagnosis, attack, tick) as (target, adversary):
             returns = reported_returns(target, adversary, self.battery.episodes)
-        return self._summary(attack, target, returns)
-
-    def _smoothness(self, store: Store) -> float:
-        """Measured along the unattacked episodes, which then need no second playing."""
-        target, probe = self.target(store), SmoothnessProbe()
-        returns = reported_returns(target, probe, self.battery.episodes)
-        store.once(self._name("none"), Result, lambda: self._summary("none", target, returns))
-        return probe.log_smoothness
-
-    def _name(self, attack: str) -> str:
-        return f"{self._folder}/{attack}-{self._box}-{self.battery.episodes}"
-
-    def _summary(self, attack: str, target: Target, returns: Array) -> Result:
         return Result(
             attack=attack,
             threat=self.threat.name,
@@ -174,16 +161,19 @@ class ScoreTask(Task[Scores]):
         def report(before: float, start: float, estimate: float) -> None:
             progress((before + min(time.monotonic() - start, estimate)) / total)
 
-        metrics = {LOG_SMOOTHNESS: self._smoothness(store)} if battery.smoothness else {}
         for attack in battery.attacks:
             estimate = battery.attack_seconds(attack, env, ddpg)
             tick = partial(report, spent, time.monotonic(), estimate)
+            name = f"{self._folder}/{attack}-{self._box}-{battery.episodes}"
             measure = partial(self._result, store, diagnosis, attack, tick)
-            results.append(store.once(self._name(attack), Result, measure))
+            results.append(store.once(name, Result, measure))
             spent += estimate
             progress(spent / total)
+        metrics = {}
         if battery.certify:
-            metrics |= certificates(self.target(store), battery.episodes, battery.certify)
+            metrics = certificates(self.target(store), battery.episodes, battery.certify)
+        if battery.smoothness:
+            metrics[LOG_SMOOTHNESS] = log_smoothness(self.target(store))
         warnings = list(result_flags(results))
         if diagnosis:
             declared = bool(self.source.agent.settings.get("stochastic"))

@@ -50,8 +50,7 @@ def test_stock_physics_fails(verdict_of, monkeypatch):
 @pytest.mark.parametrize("claimed", ["ppo", "sa-ppo-sgld", "sa-ppo-convex"])
 def test_a_vanilla_agent_passed_off_as_sa_ppo_fails(claimed, vanilla):
     references = References()
-    battery = Battery((), episodes=10, smoothness=True)
-    task = paper_task(Source.from_file(vanilla), "hopper", battery, Compute())
+    task = paper_task(Source.from_file(vanilla), "hopper", Battery((), smoothness=True), Compute())
     cells = blank_cells(references, 1, Row("retrained", "hopper", claimed))
     (cell,) = (cell for cell in cells if cell.metric == LOG_SMOOTHNESS)
     verdict = judge_retrained(references, cell, [task.run(Runner().store)]).verdict

@@ -152,19 +152,14 @@ def test_convex_training_certifies_far_better(vanilla, defended):
     assert tight["range-bound"] == pytest.approx(tight["l1-bound"] / 3)
 
 
-def test_smoothness_has_its_closed_form_and_shares_the_natural_episodes(vanilla, tmp_path):
+def test_smoothness_has_its_closed_form(vanilla, tmp_path):
     # With one moving action, a linear policy's largest change is the radius times |weights|_1.
     weight = torch.zeros(1, 3, 11)
     weight[0, 1] = torch.linspace(-0.2, 0.3, 11)
     agent = replace(sarl_bench.load(vanilla), actor=Network((Linear(weight, torch.zeros(1, 3)),)))
     Path("linear.safetensors").write_bytes(serialize_agent(agent))
     source = Source.from_file(Path("linear.safetensors"))
-    probed, plain = (
-        paper_task(source, "hopper", Battery(("none",), 3, smoothness), Compute()).run(
-            Store(tmp_path / str(smoothness))
-        )
-        for smoothness in (True, False)
-    )
+    task = paper_task(source, "hopper", Battery((), smoothness=True), Compute())
+    probed = task.run(Store(tmp_path))
     expected = 2 * np.log10(0.075 * weight.abs().sum().item())
     assert probed.metrics[LOG_SMOOTHNESS] == pytest.approx(expected, abs=1e-4)
-    assert probed.results == plain.results
