@@ -12,8 +12,7 @@ from sarl_bench.errors import InputError, NotFiniteError
 from sarl_bench.perturb.box import Box, Limits
 from sarl_bench.perturb.search import Objective, Search
 from sarl_bench.policies.agent import Actor, Agent
-from sarl_bench.policies.network import Network
-from sarl_bench.policies.stable_baselines import Ranged
+from sarl_bench.policies.stable_baselines import plain_network
 from sarl_bench.rollout import Moment
 from sarl_bench.tape import Tape
 
@@ -95,7 +94,7 @@ class Player:
         self.shift = torch.zeros(())
         """The latest perturbation, in the units of the policy's input."""
         # Other actors have a memory, or run code that a tape cannot see.
-        if isinstance(adversary, Stateless) and isinstance(agent.actor, Network | Ranged):
+        if isinstance(adversary, Stateless) and plain_network(agent.actor):
             adversary = _taped(adversary)
         self._radius, self._generator, self._adversary = radius, generator, adversary
         self._memory: Tensor | None = None

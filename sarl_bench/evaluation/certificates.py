@@ -20,7 +20,7 @@ from sarl_bench.perturb.relaxations import LINES
 from sarl_bench.policies.agent import Agent
 from sarl_bench.policies.external import ExternalActor
 from sarl_bench.policies.network import Network
-from sarl_bench.policies.stable_baselines import Ranged
+from sarl_bench.policies.stable_baselines import Ranged, plain_network
 
 Method = Literal["tightest", "ibp", "crown-ibp", "crown"]
 _METHODS: dict[str, Callable[[Network, Box], Interval]] = {
@@ -55,13 +55,8 @@ def paper_method(agent: str) -> Method:
     return "crown-ibp" if "ppo" in agent else "ibp"
 
 
-def _network(agent: Agent) -> Network | None:
-    network = agent.actor.network if isinstance(agent.actor, Ranged) else agent.actor
-    return network if isinstance(network, Network) else None
-
-
 def check_certifiable(agent: Agent, method: Method) -> None:
-    actor, network = agent.actor, _network(agent)
+    actor, network = agent.actor, plain_network(agent.actor)
     if network and network.strides and method == "crown":
         raise InputError("CROWN is too large for convolutions. Use --method crown-ibp or ibp.")
     if network and network.activation in LINES:
@@ -106,7 +101,7 @@ def largest_changes(
     if isinstance(agent.actor, ExternalActor):
         box = Box(x.unsqueeze(0), radius, limits)
         return torch.stack([_lirpa_bound(agent, agent.actor, box, m) for m in methods]).amin(0)[0]
-    network = _network(agent)
+    network = plain_network(agent.actor)
     assert network
     network = network.to(torch.float64)
     methods = [m for m in methods if m != "crown" or not network.strides]

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
+import scipy
 from pydantic import BaseModel
 
 from sarl_bench.attacks.suite import SUITE_VERSION
@@ -34,13 +35,11 @@ class Standing(BaseModel):
 
 
 def _seed_interval(card: Scorecard) -> tuple[float, float]:
-    from scipy import stats
-
     def lower_median(values: np.ndarray, axis: int) -> np.ndarray:
         return np.quantile(values, 0.5, axis=axis, method="lower")
 
     means = [seed.worst("fixed").mean for seed in card.seeds]
-    low, high = stats.bootstrap(
+    low, high = scipy.stats.bootstrap(
         [means], lower_median, method="percentile", rng=0
     ).confidence_interval
     return float(low), float(high)

@@ -56,6 +56,12 @@ class Ranged:
         return self.finish(self.network(x)), memory
 
 
+def plain_network(actor: Actor) -> Network | None:
+    """The layers of an actor that has no memory and runs none of the user's code."""
+    network = actor.network if isinstance(actor, Ranged) else actor
+    return network if isinstance(network, Network) else None
+
+
 def is_sb3_zip(path: Path) -> bool:
     if not zipfile.is_zipfile(path):
         return False

@@ -15,7 +15,7 @@ from sarl_bench.compute import compiler_available
 from sarl_bench.errors import InputError, SarlError
 from sarl_bench.files import write_atomically
 from sarl_bench.tasks.fingerprint import code_digest, library_versions
-from sarl_bench.tasks.job import Finished, Job
+from sarl_bench.tasks.job import Finished, Job, Pack
 from sarl_bench.tasks.progress import Display
 from sarl_bench.tasks.store import Store
 from sarl_bench.tasks.task import Task
@@ -69,7 +69,9 @@ def _connected(address: str) -> Iterator[Any]:
         yield client
 
 
-def on_cluster(address: str, store: Store, queue: list[Task[Any]], display: Display) -> Finished:
+def on_cluster(
+    address: str, pack: Pack, store: Store, queue: list[Task[Any]], display: Display
+) -> Finished:
     """Dask gives a dead worker's task to another, which comes to the same numbers."""
     from distributed import KilledWorker, wait
 
@@ -78,7 +80,7 @@ def on_cluster(address: str, store: Store, queue: list[Task[Any]], display: Disp
         while queue or running:
             while queue:
                 task = queue.pop(0)
-                packed, priority = Job.of(task).packed(remote=True), round(task.seconds)
+                packed, priority = pack(task), round(task.seconds)
                 future = client.submit(_run, packed, _installation(), pure=False, priority=priority)
                 running[future] = task
             try:

@@ -15,6 +15,8 @@ from sarl_bench.user_code import user_modules
 
 Finished = Generator[tuple[Task[Any], Any]]
 """What an executor yields as it empties a queue that may grow: tasks with outcomes or errors."""
+Pack = Callable[[Task[Any]], bytes]
+"""A task's pickled `Job`."""
 
 
 def attempt(task: Task[Any], store: Store, progress: Progress) -> Any:

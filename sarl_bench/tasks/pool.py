@@ -1,11 +1,11 @@
 """Running tasks in worker processes on this machine."""
 
 import os
+import pickle
 import signal
 import tempfile
 import threading
 import time
-from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from typing import Any
 import loky
 
 from sarl_bench.errors import SarlError
-from sarl_bench.tasks.job import Finished, Job
+from sarl_bench.tasks.job import Finished, Job, Pack
 from sarl_bench.tasks.progress import Display
 from sarl_bench.tasks.store import Store
 from sarl_bench.tasks.task import Task
@@ -31,8 +31,10 @@ def _start_worker(parent: int) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def _run(job: Job, store: Store, ticker: Path) -> Any:
+def _run(packed: bytes, threads: int, store: Store, ticker: Path) -> Any:
     """The length of `ticker` gives thousandths done."""
+    job: Job = pickle.loads(packed)
+    job = job._replace(task=job.task.with_threads(threads))
     return job.run(store, lambda done: os.truncate(ticker, int(1000 * done)))
 
 
@@ -46,14 +48,14 @@ def _outcome(future: Future[Any]) -> Any:
         ) from error
 
 
+def simulator_threads(workers: int, sharing: int = 1) -> int:
+    """For each of `sharing` tasks: cores that no other task needs step its simulators."""
+    return max(1, min(workers, loky.cpu_count()) // sharing)
+
+
 def in_pool(
-    workers: int,
-    with_threads: Callable[[Task[Any], int], Task[Any]],
-    store: Store,
-    queue: list[Task[Any]],
-    display: Display,
+    workers: int, pack: Pack, store: Store, queue: list[Task[Any]], display: Display
 ) -> Finished:
-    """`with_threads` gives a task its share of the cores, from how many tasks share them."""
     pool = loky.ProcessPoolExecutor(
         workers,
         initializer=_start_worker,
@@ -65,11 +67,11 @@ def in_pool(
         try:
             while queue or running:
                 while queue and len(running) < workers:
-                    sharing, task = len(queue) + len(running), queue.pop(0)
+                    threads = simulator_threads(workers, len(queue) + len(running))
+                    task = queue.pop(0)
                     ticker = Path(folder, Path(task.key).name)
                     ticker.touch()
-                    job = Job.of(with_threads(task, sharing))
-                    running[pool.submit(_run, job, store, ticker)] = task, ticker
+                    running[pool.submit(_run, pack(task), threads, store, ticker)] = task, ticker
                 done, _ = wait(running, timeout=0.5, return_when=FIRST_COMPLETED)
                 for task, ticker in running.values():
                     display.update(task, ticker.stat().st_size / 1000)

@@ -3,8 +3,8 @@
 import logging
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field, replace
-from functools import partial
+from dataclasses import dataclass, field
+from functools import cache, partial
 from typing import Any
 
 import loky
@@ -15,7 +15,7 @@ from sarl_bench.errors import InputError, SarlError
 from sarl_bench.mixed_precision import processor_multiplies_bfloat16
 from sarl_bench.tasks.cluster import check_installed, on_cluster
 from sarl_bench.tasks.job import Finished, Job, attempt
-from sarl_bench.tasks.pool import in_pool
+from sarl_bench.tasks.pool import in_pool, simulator_threads
 from sarl_bench.tasks.progress import Display
 from sarl_bench.tasks.store import Store
 from sarl_bench.tasks.task import Task
@@ -106,22 +106,19 @@ class Runner:
         alone = len(queue) == 1 or sum(task.seconds for task in queue) < _BRIEF_SECONDS
         if not self.scheduler and (self.workers == 1 or (alone and not later_seconds)):
             return self._here
+        pack = cache(lambda task: Job.of(task).packed(remote=bool(self.scheduler)))
         try:
             for task in queue:
-                Job.of(task).packed(remote=bool(self.scheduler))
+                pack(task)
         except InputError as error:
             logging.getLogger(__name__).warning("%s Until then it runs in this process.", error)
             return self._here
         if self.scheduler:
-            return partial(on_cluster, self.scheduler)
-        return partial(in_pool, self.workers, self._with_threads)
-
-    def _with_threads(self, task: Task[Any], sharing: int) -> Task[Any]:
-        """Cores that no other task needs step this one's simulators."""
-        threads = max(1, min(self.workers, loky.cpu_count()) // sharing)
-        return replace(task, compute=task.compute.model_copy(update={"threads": threads}))
+            return partial(on_cluster, self.scheduler, pack)
+        return partial(in_pool, self.workers, pack)
 
     def _here(self, store: Store, queue: list[Task[Any]], display: Display) -> Finished:
+        threads = simulator_threads(self.workers)
         while queue:
             task = queue.pop(0)
-            yield task, attempt(self._with_threads(task, 1), store, partial(display.update, task))
+            yield task, attempt(task.with_threads(threads), store, partial(display.update, task))

@@ -3,10 +3,10 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import torch
 from pydantic import BaseModel
@@ -76,6 +76,9 @@ class Task[Outcome: BaseModel](ABC):
     @cached_property
     def key(self) -> str:
         return f"{self.kind}/{fingerprint(self.identity(), self.compute.model_dump())}"
+
+    def with_threads(self, threads: int) -> Self:
+        return replace(self, compute=self.compute.model_copy(update={"threads": threads}))
 
     def run(self, store: Store, progress: Progress = lambda _done: None) -> Outcome:
         with as_a_task():
