@@ -159,7 +159,7 @@ def judge_stored(references: References, cell: Cell, scores: Scores, seed: int |
 
 
 def metric_band(metric: str, reference: float) -> Band:
-    """Averages over thousands of states have no spread: allow 10%, or 0.1 in a log or a rate."""
+    """Averages over many states, or the same ones, hardly vary: 10%, or 0.1 in a log or a rate."""
     return Band(reference, 0.1 if metric in (LOG_SMOOTHNESS, CERTIFIED_RATE) else reference / 10)
 
 

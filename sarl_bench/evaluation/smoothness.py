@@ -1,6 +1,7 @@
 """How far an action can move within the box: it tells SA agents from vanilla ones in one seed."""
 
 import math
+from dataclasses import replace
 
 from torch import Tensor
 
@@ -28,5 +29,6 @@ def log_smoothness(target: Target) -> float:
         calls += 1
         return view.box.center
 
-    reported_returns(target, probe, _EPISODES)
+    # Always the same episodes: short ones give so few states that others move the result by 0.1.
+    reported_returns(replace(target, seed=0), probe, _EPISODES)
     return math.log10(total / states + 1e-30)

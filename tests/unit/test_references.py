@@ -7,17 +7,22 @@ import pytest
 from filelock import FileLock, Timeout
 
 import sarl_bench
+from sarl_bench.compute import Compute
 from sarl_bench.evaluation.cells import Row, blank_cells
 from sarl_bench.evaluation.references import References
+from sarl_bench.evaluation.results import LOG_SMOOTHNESS
 from sarl_bench.evaluation.scorecard import Scorecard
 from sarl_bench.files import file_digest
 from sarl_bench.policies.agent_file import read_agent_file
 from sarl_bench.registry import AGENTS
 from sarl_bench.report.seed_plots import seeds_figure
 from sarl_bench.tasks import reference_runs
+from sarl_bench.tasks.battery import Battery
 from sarl_bench.tasks.entries import is_current
+from sarl_bench.tasks.pipeline import paper_task
 from sarl_bench.tasks.reproduction import fill_stored
 from sarl_bench.tasks.runner import Runner
+from sarl_bench.tasks.sources import Source
 from sarl_bench.tasks.store import Store
 
 
@@ -125,3 +130,13 @@ def test_the_box_plots_hide_no_seed():
         for axes in seeds_figure(seeds, curves, references.headlines(env)).axes[:2]:
             low, high = axes.get_ylim()
             assert low < seeds["best"].min() <= seeds["none"].max() < high, env
+
+
+@pytest.mark.parametrize(("env", "agent"), [("reacher", "ddpg"), ("walker2d", "ppo-adv100")])
+@pytest.mark.parametrize("attack_seed", [2, 6])
+def test_short_episodes_give_the_stored_smoothness_under_any_attack_seed(env, agent, attack_seed):
+    references = References()
+    source = Source.from_file(references.agent_path(env, agent))
+    task = paper_task(source, env, Battery((), smoothness=True, seed=attack_seed), Compute())
+    stored = references.seeds(env, agent).set_index("seed")[LOG_SMOOTHNESS][source.agent.seed]
+    assert task.run(Store.default()).metrics[LOG_SMOOTHNESS] == pytest.approx(stored, abs=0.01)
