@@ -130,8 +130,8 @@ def reproduce(
             )
         land(fill_released(runner, references, rows, released))
         return finish([])
-    for stage in _stages(_blanks(references, tables, "stored", envs, agents), tables[0]):
-        land(fill_stored(runner, references, stage))
+    stages = _stages(_blanks(references, tables, "stored", envs, agents), tables[0])
+    fill_stored(runner, references, stages, land)
     rows = {
         row: blanks
         for row, blanks in _blanks(references, tables, "retrained", envs, agents).items()

@@ -1,7 +1,8 @@
 """Telling the user, on stderr, what will run and how long is left."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any, Self
 
@@ -61,6 +62,13 @@ class Display:
 
     def __exit__(self, *_: object) -> None:
         self._bar.stop()
+
+    @contextmanager
+    def hidden(self) -> Iterator[None]:
+        """So that the bar does not mix with what others print meanwhile."""
+        self._bar.stop()
+        yield
+        self._bar.start()
 
     def add(self, task: Task[Any]) -> None:
         """Count a task that was planned only as later work."""

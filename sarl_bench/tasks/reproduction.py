@@ -39,6 +39,8 @@ _FRESH_ATTACK_SEED = 1
 _NO_ATARI = f"needs the atari extra: {HOW_TO_INSTALL}"
 
 Blanks = Mapping[Row, Sequence[Cell]]
+Land = Callable[[list[Cell]], None]
+"""Takes a group of cells as soon as it is judged."""
 
 
 def _battery(cells: Sequence[Cell], episodes: int = PAPER_EPISODES, seed: int = 0) -> Battery:
@@ -53,30 +55,40 @@ def _not_run(cells: Sequence[Cell], note: str) -> list[Cell]:
 
 def _fill(
     runner: Runner,
-    rows: Blanks,
-    plan: Callable[[Row], ScoreTask | str],
+    stages: Sequence[Blanks],
+    plan: Callable[[Row, Sequence[Cell]], ScoreTask | str],
     judge: Callable[[Cell, ScoreTask, Scores], Cell],
-) -> list[Cell]:
+    land: Land,
+) -> None:
     """`plan` gives a row's task, or why it has none."""
-    planned = {row: plan(row) for row in rows}
-    outcomes = runner.run([task for task in planned.values() if isinstance(task, ScoreTask)])
-    filled = []
-    for row, task in planned.items():
-        if isinstance(task, str):
-            filled += _not_run(rows[row], task)
-        else:
-            filled += [judge(cell, task, outcomes[task.key]) for cell in rows[row]]
-    return filled
+    planned = [{row: plan(row, cells) for row, cells in rows.items()} for rows in stages]
+
+    def ready(stage: int, outcomes: Mapping[str, Scores]) -> None:
+        filled = []
+        for row, task in planned[stage].items():
+            if isinstance(task, str):
+                filled += _not_run(stages[stage][row], task)
+            else:
+                filled += [judge(cell, task, outcomes[task.key]) for cell in stages[stage][row]]
+        land(filled)
+
+    tasks = [[task for task in rows.values() if isinstance(task, ScoreTask)] for rows in planned]
+    runner.run_stages(tasks, ready)
 
 
 def fill_released(runner: Runner, references: References, rows: Blanks, folder: Path) -> list[Cell]:
-    def plan(row: Row) -> ScoreTask | str:
+    def plan(row: Row, cells: Sequence[Cell]) -> ScoreTask | str:
         if not (path := released_file(folder, row)):
             return "no released agent"
-        battery = replace(_battery(rows[row]), sarsa_choice=AUTHORS_CHOICES.get(row[1:]))
+        battery = replace(_battery(cells), sarsa_choice=AUTHORS_CHOICES.get(row[1:]))
         return paper_task(released_source(path), row.env, battery, runner.compute)
 
-    return _fill(runner, rows, plan, lambda cell, _, got: judge_released(references, cell, got))
+    def judge(cell: Cell, _task: ScoreTask, scores: Scores) -> Cell:
+        return judge_released(references, cell, scores)
+
+    filled: list[Cell] = []
+    _fill(runner, [rows], plan, judge, filled.extend)
+    return filled
 
 
 def _how_to_run(runner: Runner, row: Row) -> str:
@@ -100,15 +112,17 @@ def _stored_episodes(agent: Agent, env: Environment) -> int:
     return STORED_COSTLY_EPISODES if large and env.max_steps >= 1000 else STORED_EPISODES
 
 
-def fill_stored(runner: Runner, references: References, rows: Blanks) -> list[Cell]:
-    def plan(row: Row) -> ScoreTask | str:
+def fill_stored(
+    runner: Runner, references: References, stages: Sequence[Blanks], land: Land
+) -> None:
+    def plan(row: Row, cells: Sequence[Cell]) -> ScoreTask | str:
         env, path = get_environment(row.env), references.agent_path(row.env, row.agent)
         if not path.exists():
             return _how_to_run(runner, row)
         if not is_playable(env):
             return _NO_ATARI
         source = Source.from_file(path, stored_critic=True)
-        battery = _battery(rows[row], _stored_episodes(source.agent, env), _FRESH_ATTACK_SEED)
+        battery = _battery(cells, _stored_episodes(source.agent, env), _FRESH_ATTACK_SEED)
         if "rs" in source.agent.networks:
             choice = SarsaChoice(mad_weight=source.agent.settings["mad_weight"])
             battery = replace(battery, sarsa_choice=choice)
@@ -124,7 +138,7 @@ def fill_stored(runner: Runner, references: References, rows: Blanks) -> list[Ce
         labelled = cell.model_copy(update={"preset": agent.settings.get("preset"), "note": note})
         return judge_stored(references, labelled, scores, agent.seed)
 
-    return _fill(runner, rows, plan, judge)
+    _fill(runner, stages, plan, judge, land)
 
 
 def fill_retrained(

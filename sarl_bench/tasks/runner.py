@@ -1,10 +1,12 @@
 """The one runner behind the command line, the Python API, pytest and nox."""
 
 import logging
+from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import partial
+from itertools import chain
 from typing import Any
 
 import loky
@@ -56,11 +58,13 @@ class Runner:
         tasks: Sequence[Task[Any]],
         then: FollowUp = lambda _task, _outcome: (),
         later_seconds: float = 0.0,
+        turn: Callable[[Task[Any]], int] = lambda _task: 0,
     ) -> dict[str, Any]:
         """Outcomes by task key. If a task fails, the others finish before its error is raised.
 
         Args:
             later_seconds: The estimated cost of the follow-ups of unfinished tasks.
+            turn: Tasks with a lower one start first, and of equals the longest.
         """
         outcomes: dict[str, Any] = {}
         errors: list[SarlError] = []
@@ -77,7 +81,7 @@ class Runner:
                 else:
                     outcomes[task.key] = stored
                     admit(then(task, stored))
-            queue.sort(key=lambda task: -task.seconds)
+            queue.sort(key=lambda task: (turn(task), -task.seconds))
 
         admit(tasks)
         if not queue:
@@ -92,12 +96,36 @@ class Runner:
                     continue
                 display.finish(task)
                 outcomes[task.key] = outcome
-                admit(then(task, outcome))
+                with display.hidden():
+                    admit(then(task, outcome))
                 for waiting in queue:
                     display.add(waiting)
         if errors:
             raise errors[0]
         return outcomes
+
+    def run_stages(
+        self, stages: Sequence[Sequence[Task[Any]]], ready: Callable[[int, dict[str, Any]], None]
+    ) -> None:
+        """Call `ready` with each stage's number and the outcomes so far, in order, once it is done.
+
+        A worker that a stage no longer needs goes on to the next one.
+        """
+        outcomes: dict[str, Any] = {}
+        waiting = deque(enumerate(stages))
+        turns = {task.key: number for number, stage in reversed(waiting) for task in stage}
+
+        def announce() -> None:
+            while waiting and all(task.key in outcomes for task in waiting[0][1]):
+                ready(waiting.popleft()[0], outcomes)
+
+        def note(task: Task[Any], outcome: Any) -> tuple[()]:
+            outcomes[task.key] = outcome
+            announce()
+            return ()
+
+        announce()
+        self.run(list(chain(*stages)), note, turn=lambda task: turns[task.key])
 
     def _executor(
         self, queue: list[Task[Any]], later_seconds: float
@@ -106,10 +134,13 @@ class Runner:
         alone = len(queue) == 1 or sum(task.seconds for task in queue) < _BRIEF_SECONDS
         if not self.scheduler and (self.workers == 1 or (alone and not later_seconds)):
             return self._here
-        pack = cache(lambda task: Job.of(task).packed(remote=bool(self.scheduler)))
+        packed: dict[Task[Any], bytes] = {}
+
+        def pack(task: Task[Any]) -> bytes:
+            return packed.pop(task, None) or Job.of(task).packed(remote=bool(self.scheduler))
+
         try:
-            for task in queue:
-                pack(task)
+            packed |= {task: pack(task) for task in queue}
         except InputError as error:
             logging.getLogger(__name__).warning("%s Until then it runs in this process.", error)
             return self._here

@@ -64,7 +64,8 @@ def test_added_seeds_keep_the_old_ones_and_a_stored_agent_trains_no_critic(tmp_p
     sarl_bench.references("ppo", "hopper", workers=1, out=tmp_path)
 
     monkeypatch.delattr("sarl_bench.attacks.robust_sarsa.train_critics")
-    cells = fill_stored(Runner(workers=1), references, {row: blank_cells(references, 4, row)})
+    cells, blanks = [], {row: blank_cells(references, 4, row)}
+    fill_stored(Runner(workers=1), references, [blanks], cells.extend)
     assert {cell.attack for cell in cells} >= {"sarsa", "rs"}
     assert all(cell.verdict in ("pass", "inconclusive") for cell in cells)
     assert all("20 episodes, stored critic for sarsa and rs" in cell.note for cell in cells)
@@ -110,8 +111,9 @@ def test_an_entry_is_stale_for_another_file_or_suite_and_when_damaged(tmp_path, 
 
 
 def test_reproduce_shows_one_environment_first_and_every_cell_once(monkeypatch):
-    def unmeasured(_runner, _references, rows):
-        return [cell for blanks in rows.values() for cell in blanks]
+    def unmeasured(_runner, _references, stages, land):
+        for rows in stages:
+            land([cell for blanks in rows.values() for cell in blanks])
 
     monkeypatch.setattr(import_module("sarl_bench.api.reproduce"), "fill_stored", unmeasured)
     shown = []
