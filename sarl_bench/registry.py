@@ -60,6 +60,10 @@ class Registry:
     def names(self) -> list[str]:
         return list(self._paths | self.added)
 
+    def extensions(self) -> list[Callable[..., Any]]:
+        """The factories that are not built in."""
+        return [self[name] for name in self.names() if name not in self.built_in]
+
     def find(self, name: str) -> str | None:
         return {spelling(known): known for known in self.names()}.get(spelling(name))
 
@@ -74,7 +78,7 @@ class Registry:
             return self.added[name]
         try:
             factory: Callable[..., Any] = pkgutil.resolve_name(self._paths[name])
-        except (ImportError, AttributeError) as error:
+        except (Exception, SystemExit) as error:
             raise InputError(
                 f"The {self.kind} {name!r} cannot be imported from {self._paths[name]}: {error}. "
                 "Reinstall or remove the package that provides it."

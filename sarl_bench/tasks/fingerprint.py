@@ -2,9 +2,8 @@
 
 import hashlib
 import inspect
-import pkgutil
 from functools import cache
-from importlib.metadata import entry_points, version
+from importlib.metadata import version
 from pathlib import Path
 
 import cloudpickle
@@ -35,9 +34,7 @@ def code_digest() -> str:
 
 def extension_digest() -> str:
     """Of what users have registered: each factory's file, or its bytes if it has no file."""
-    factories = [factory for registry in REGISTRIES for factory in registry.added.values()]
-    for registry in REGISTRIES:
-        factories += [pkgutil.resolve_name(p.value) for p in entry_points(group=registry.group)]
+    factories = [factory for registry in REGISTRIES for factory in registry.extensions()]
     digest = hashlib.sha256()
     for factory in factories:
         file = Path(getattr(inspect.getmodule(factory), "__file__", None) or "")

@@ -119,6 +119,17 @@ def test_the_contributing_guides_defense_reaches_the_leaderboard(cli):
     assert "test_it[margin-ppo]" in subprocess.run(command, capture_output=True, text=True).stdout
 
 
+@pytest.mark.parametrize("source", ["import gone", "def upward(:", "raise SystemExit(0)"])
+def test_a_broken_package_is_named_even_if_the_command_does_not_use_it(cli, vanilla, source):
+    Path("extra.py").write_text(source)
+    info = Path("extra-1.dist-info")
+    info.mkdir()
+    (info / "METADATA").write_text("Name: extra\nVersion: 1\n")
+    (info / "entry_points.txt").write_text("[sarl_bench.attacks]\nupward = extra:upward\n")
+    refusal = cli("score", vanilla, "--attacks", "none", status=2).stderr
+    assert "'upward' cannot be imported from extra:upward" in refusal
+
+
 def test_an_installed_package_registers_through_entry_points(cli):
     info = Path("extra-1.0.dist-info")
     info.mkdir()
