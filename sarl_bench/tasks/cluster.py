@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from importlib.util import find_spec
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -76,11 +77,12 @@ def on_cluster(
     from distributed import KilledWorker, wait
 
     running: dict[Any, Task[Any]] = {}
+    in_queue_order = count(0, -1)
     with _connected(address) as client:
         while queue or running:
             while queue:
                 task = queue.pop(0)
-                packed, priority = pack(task), round(task.seconds)
+                packed, priority = pack(task), next(in_queue_order)
                 future = client.submit(_run, packed, _installation(), pure=False, priority=priority)
                 running[future] = task
             try:
